@@ -1,0 +1,218 @@
+"""Compares an edited expression with the original, also for callers that no driver showed."""
+
+import ast
+import contextlib
+import functools
+import itertools
+import math
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from . import agreement, values
+from .internals import fragments, interpreters, jaxprs
+from .protocol import OPERAND, Check, Comparison
+from .taps import Sample, Slot
+
+_DTYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32")
+_DTYPES += ("bfloat16", "float16", "float32")
+_LONG = 600  # Past two chunks of 256, and no multiple of anything.
+_MOST_ELEMENTS = 1 << 22
+
+Function = Callable[..., list[Any]]
+
+
+def compare(check: Check, samples: Sequence[Sample]) -> Comparison:
+    results = []
+    for sample in samples:
+        old, new = (_function(code, check, sample) for code in (check.before, check.after))
+        if sample.slots and sample.slots[0].kind == "fragment":
+            new = functools.partial(_on_fragment, check, sample)
+        seen = _compare(old, new, sample.slots, check.ulps)
+        others = _other_callers(old, sample.slots, check) if seen.agreement != "none" else ()
+        results.append(seen)
+        for slots in others:
+            if results[-1].agreement == "differs":
+                break
+            results.append(_compare(old, new, slots, check.ulps, check.assumed))
+        if results[-1].agreement == "differs":
+            return results[-1]
+    compared = [result for result in results if result.agreement != "none"]
+    return agreement.weakest(compared or results)._replace(cases=len(compared))
+
+
+def _define(code: str, check: Check, sample: Sample) -> Callable[..., Any]:
+    parameters = ", ".join(map(OPERAND.format, range(len(check.operands))))
+    try:
+        ast.parse(f"({code}\n)", mode="eval")
+        body = f" return ({code}\n)"
+    except SyntaxError:  # A statement.
+        body = textwrap.indent(code, " ")
+    names = dict(sample.names)
+    exec(f"def expression({parameters}):\n{body}", names)
+    return names["expression"]  # type: ignore[no-any-return]
+
+
+def _function(code: str, check: Check, sample: Sample) -> Function:
+    """The code as a function from arrays to its results and the final contents of its refs."""
+    expression, is_ref = _define(code, check, sample), [s.kind == "ref" for s in sample.slots]
+
+    def function(*arrays: Any) -> list[Any]:
+        held = [jax.new_ref(x) if ref else x for x, ref in zip(arrays, is_ref, strict=True)]
+        results = jax.tree.leaves(expression(*sample.operands(held)))
+        return [*results, *(x[...] for x in itertools.compress(held, is_ref))]
+
+    return function
+
+
+def _on_fragment(check: Check, sample: Sample, array: jax.Array) -> list[Any]:
+    expression = _define(check.after, check, sample)
+    return [fragments.replayed(lambda x: expression(*sample.operands([x])), array)]
+
+
+def _trace(function: Function, slots: Sequence[Slot]) -> Any:
+    shapes = [jax.ShapeDtypeStruct(s.shape, s.dtype, weak_type=s.weak) for s in slots]
+    return jax.make_jaxpr(function)(*shapes)
+
+
+def _compare(
+    old: Function, new: Function, slots: Sequence[Slot], ulps: int, may_assert: bool = False
+) -> Comparison:
+    exact = ulps == 0
+    operands = " and ".join(f"{s.dtype}[{','.join(map(str, s.shape))}]" for s in slots)
+    caller = f"for {operands or 'these arguments'}"
+    try:
+        before = _trace(old, slots)
+    except Exception as error:
+        return Comparison("none", f"the original does not run alone ({type(error).__name__})")
+    try:
+        after = _trace(new, slots)
+    except Exception as error:
+        if may_assert and isinstance(error, AssertionError):
+            return Comparison("none")
+        reason = str(error).partition("\n")[0]
+        return Comparison("differs", f"{caller}, the edit raises {type(error).__name__}: {reason}")
+    if [x.weak_type for x in before.out_avals] != [x.weak_type for x in after.out_avals]:
+        return Comparison("differs", f"{caller}, the result would promote differently")
+    if jaxprs.fingerprint(before) == jaxprs.fingerprint(after):
+        return Comparison("identical")
+    if any(math.prod(slot.shape) > _MOST_ELEMENTS for slot in slots):
+        return Comparison("none", "its operands are too large")
+
+    drift = agreement.reordering_error(eqn for eqn, _ in jaxprs.walk({"jaxpr": before}))
+    run_old, run_new = (interpreters.runner(trace) for trace in (before, after))
+    results = []
+    for label, inputs in _input_sets(slots, skip_extremes=not exact and drift > 0):
+        try:
+            want = run_old(inputs)
+        except Exception as error:
+            return Comparison("none", f"the original does not run alone ({type(error).__name__})")
+        try:
+            got = run_new(inputs)
+        except Exception as error:
+            return Comparison("differs", f"{caller}, the edit raises {type(error).__name__}")
+        if len(want) != len(got):
+            return Comparison("differs", f"{caller}, the edit gives {len(got)} results")
+        sizes = run_old(list(map(_magnitude, inputs))) if drift and not exact else want
+        for a, b, size in zip(want, got, sizes, strict=True):
+            result = agreement.compare(a, b, None if exact else _bound(a, size, ulps, drift))
+            if result.agreement == "differs":
+                return result._replace(detail=f"{caller}, on {label}, {result.detail}")
+            results.append(result)
+    return agreement.weakest(results)
+
+
+def _magnitude(x: np.ndarray) -> np.ndarray:
+    if values.is_float(x.dtype):
+        return np.abs(x)
+    return np.minimum(np.abs(x.astype(np.int64)), values.limits(x.dtype)[1]).astype(x.dtype)
+
+
+def _bound(want: np.ndarray, size: np.ndarray, ulps: int, drift: float) -> np.ndarray | None:
+    if not values.is_float(want.dtype):
+        return None
+    rounding = ulps * agreement.epsilon(want.dtype) * np.abs(want.astype(np.float64))
+    return np.asarray(rounding + drift * np.abs(size.astype(np.float64)))
+
+
+def _input_sets(
+    slots: Sequence[Slot], skip_extremes: bool
+) -> Iterator[tuple[str, list[np.ndarray]]]:
+    rng = np.random.default_rng(0)
+    every = [values.every_value(slot.dtype) for slot in slots]
+    if slots and all(
+        v is not None and v.size == math.prod(s.shape) for v, s in zip(every, slots, strict=True)
+    ):
+        yield "all values", [np.reshape(v, s.shape) for v, s in zip(every, slots, strict=True)]  # type: ignore[arg-type]
+    kinds = [k for k in values.EDGES if not (skip_extremes and k in values.ORDER_SENSITIVE)]
+    # Alike for all operands; then the first against others of another kind, as data and indices.
+    pairs = [(kind, kind) for kind in kinds]
+    if len(slots) > 1:
+        pairs += [(kinds[1], kinds[2]), (kinds[3], kinds[0]), (kinds[4], kinds[3])]
+        is_scalar = any(not slot.shape for slot in slots)
+        pairs += [(kinds[0], kinds[3])] * (12 if is_scalar else 1)
+    for first, rest in pairs:
+        makers = [values.EDGES[first], *[values.EDGES[rest]] * len(slots)]
+        label = first if first == rest else f"{first} and {rest}"
+        yield label, [make(s.dtype, s.shape, rng) for s, make in zip(slots, makers, strict=False)]
+
+
+def _other_callers(old: Function, slots: Sequence[Slot], check: Check) -> Iterator[list[Slot]]:
+    """Operands of other dtypes, ranks and sizes."""
+    free = [i for i, slot in enumerate(slots) if not check.pinned[slot.operand]]
+    alike = {tuple(i for i in free if slots[i].dtype == slots[j].dtype) for j in free}
+    ranked = [i for i, slot in enumerate(slots) if slot.shape]
+    smaller = _smaller(old, slots)
+
+    def changed(
+        base: Sequence[Slot], chosen: Sequence[int], change: Callable[[Slot], Slot]
+    ) -> list[Slot]:
+        return [change(slot) if i in chosen else slot for i, slot in enumerate(base)]
+
+    for chosen in sorted({*((i,) for i in free), *alike}):
+        for dtype in map(np.dtype, _DTYPES):
+            if dtype != slots[chosen[0]].dtype:
+                yield changed(smaller, chosen, lambda s, d=dtype: s._replace(dtype=d, weak=False))  # type: ignore[misc]
+    if slots and slots[0].kind == "fragment":
+        return
+    for chosen in sorted({*((i,) for i in ranked), tuple(ranked)} - {()}):
+        for reshape in (lambda s: (2, *s), lambda s: s[1:], lambda s: s[:-1]):
+            yield changed(smaller, chosen, lambda s, f=reshape: s._replace(shape=f(s.shape)))  # type: ignore[misc]
+    yield from _longer(old, slots)
+    if len(slots) <= 2 and all(values.every_value(s.dtype) is not None for s in slots):
+        counts = [len(values.every_value(slot.dtype)) for slot in slots]  # type: ignore[arg-type]
+        for flip in (False, True):  # As a column by a row, which broadcasts or multiplies out.
+            shapes = [(n, 1) if i == flip else (1, n) for i, n in enumerate(counts)]
+            yield [slot._replace(shape=shape) for slot, shape in zip(slots, shapes, strict=True)]
+
+
+def _smaller(old: Function, slots: Sequence[Slot]) -> Sequence[Slot]:
+    """The operands with every length a little odd number, if the expression allows it."""
+    lengths = sorted({n for slot in slots for n in slot.shape if n > 16})
+    short = {n: 17 + 2 * rank for rank, n in enumerate(lengths)}
+    resized = [s._replace(shape=tuple(min(n, short.get(n, n)) for n in s.shape)) for s in slots]
+    with contextlib.suppress(Exception):
+        _trace(old, resized)
+        return resized
+    return slots
+
+
+def _longer(old: Function, slots: Sequence[Slot]) -> list[list[Slot]]:
+    """Operands with one long axis each: the two choices that reduce over the most terms."""
+    found = []
+    axes = [range(len(slot.shape) or 1) for slot in slots]
+    for chosen in itertools.islice(itertools.product(*axes), 16):
+        resized = [
+            s._replace(
+                shape=tuple(_LONG if i == axis else min(n, 5) for i, n in enumerate(s.shape))
+            )
+            for s, axis in zip(slots, chosen, strict=True)
+        ]
+        with contextlib.suppress(Exception):
+            equations = jaxprs.walk({"jaxpr": _trace(old, resized)})
+            length = max((agreement.reduction_length(eqn) for eqn, _ in equations), default=1)
+            found.append((-length, len(found), resized))
+    return [resized for *_, resized in sorted(found)[:2]]

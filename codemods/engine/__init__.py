@@ -1,0 +1,1 @@
+"""The loop: observe the kernels, propose edits, verify them, and keep those that hold."""

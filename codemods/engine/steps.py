@@ -1,0 +1,46 @@
+"""A step is one rewrite, made into an edit of the draft, with what has been learnt about it."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import InitVar, dataclass, field
+
+from ..probe.protocol import Check
+from ..rules.rule import Rewrite, Rule
+from ..source.draft import Region, Revision
+
+
+@dataclass(eq=False)
+class Step:
+    rule: Rule
+    cause: str
+    rewrite: Rewrite
+    base: InitVar[Revision]
+    assumed: bool
+    is_visible: bool = False  # Some kernel's outputs have been seen to depend on it.
+    cured: set[object] = field(default_factory=set)  # The launches that it was needed for.
+    overflow: str = ""
+
+    def __post_init__(self, base: Revision) -> None:
+        from ..source import editing  # Late, because it imports libcst.
+
+        rewrite = self.rewrite
+        edit = editing.make(base, rewrite.changes, rewrite.helpers, self.assumed)
+        self.number, self.regions, self._obligations = edit
+        self.reading = editing.make(base, rewrite.reading, {}).number if rewrite.reading else None
+        self.operands: list[Region] = [r for found in self._obligations for r in found.operands]
+        written = base.draft.revision([self.number]).sources
+        self._digest = hashlib.sha256(repr((written, rewrite.ulps)).encode()).hexdigest()
+        # The changes hold whole parsed files, which a large migration cannot afford to keep.
+        self.rewrite = rewrite._replace(changes=[], reading=[])
+
+    @property
+    def check_keys(self) -> list[str]:
+        return [f"{self._digest} {index}" for index in range(len(self._obligations))]
+
+    def checks(self, revision: Revision) -> Iterator[Check]:
+        for key, (before, after, operands, pinned) in zip(
+            self.check_keys, self._obligations, strict=True
+        ):
+            spans = tuple(map(revision.span, operands))
+            fixed = tuple(self.assumed or is_pinned for is_pinned in pinned)
+            yield Check(key, before, after, spans, fixed, self.rewrite.ulps, self.assumed)

@@ -81,7 +81,12 @@ class Docket:
         self.tree, self.settings, self.project = tree, settings, project
         self.cases: list[Case] = []
         self.problems: list[str] = []
+        self._banned: dict[object, str] = {}
         self.lowered: Sequence[str] = ()  # The targets whose compilers will not be asked.
+
+    def ban(self, step: Step, reason: str) -> None:
+        """When its case is opened again, the step is not tried."""
+        self._banned[step.identity] = reason
 
     def withdraw(self, case: Case) -> None:
         self.cases.remove(case)
@@ -151,21 +156,19 @@ class Docket:
         node = module.node_at(base.span(region)) or module.tree.body[0]
         distinct = {(s.target, identity(s)): s for s in reversed(group)}.values()
         return [
-            Fault(self.project, module, node, s.launch.refusal, s.launch, s.target, node_at)
+            Fault(self.project, module, node, s.launch.refusal, s.launch, s.target, locate)
             for s in reversed(distinct)
-            for node_at in [functools.partial(self._node_at, s, base)]
+            for locate in [functools.partial(self._locate, s, base)]
             if s.launch.refusal
         ]
 
-    def _node_at(
+    def _locate(
         self, sighting: "Sighting", base: Revision, span: Span
-    ) -> tuple[Module, ast.AST] | None:
+    ) -> tuple[Module, Span] | None:
         region = sighting.revision.region_of(span)
         if region is None or self.tree.why_not_editable(region.path):
             return None
-        module = base.module(region.path)
-        node = module.node_at(base.span(region))
-        return (module, node) if node else None
+        return base.module(region.path), base.span(region)
 
     def is_ignored(self, module: Module, node: ast.AST, rule: Rule) -> bool:
         try:
@@ -197,7 +200,13 @@ class Docket:
                     )
                     rewrite = rewrite._replace(warning=known)
                 try:
-                    yield Step(rule, cause, rewrite, base, self.project.assume_dtypes)
+                    step = Step(rule, cause, rewrite, base, self.project.assume_dtypes)
+                    if step.identity in self._banned:
+                        case.rejected.append(
+                            Rejection(rewrite.strategy, self._banned[step.identity])
+                        )
+                    else:
+                        yield step
                 except CannotEdit as error:
                     case.rejected.append(
                         Rejection(rewrite.strategy, f"it cannot be written: {error}")

@@ -33,6 +33,7 @@ class Loop:
         self.first = self._last
         while batch := self._next_batch():
             self._advance(batch)
+            self._backtrack()
         self.fullest = self._last
 
     def _observe(
@@ -105,6 +106,23 @@ class Loop:
                 if case.step is step or case.step is None:
                     undecided.remove(case)
         self.kept += [case for case in batch if case.step]
+
+    def _backtrack(self) -> None:
+        """Take back steps that turn out to be refused, so that their faults are tried again."""
+        gone = set()
+        for step in _steps(self.kept):
+            if reason := verdicts.belated_refusal(step, self._last):
+                self._docket.ban(step, reason)
+                gone.add(step.number)
+        units: set[Unit] = set()
+        for case in list(self.kept):
+            if case.step and gone & self._draft.closure([case.step.number]):
+                units |= _units(case, self._last)
+                self.kept.remove(case)
+                self._opened -= case.identities
+                self._docket.withdraw(case)
+        if units:
+            self._observe(units, self.revision())
 
     def settle(self, allow_unproved: bool) -> Revision:
         """Take out the steps that are not verified, until those left are, on the text to write."""

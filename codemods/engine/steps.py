@@ -7,6 +7,7 @@ from dataclasses import InitVar, dataclass, field
 from ..probe.protocol import Check
 from ..rules.rule import Rewrite, Rule
 from ..source.draft import Region, Revision
+from ..source.module import PLACEHOLDER
 
 
 @dataclass(eq=False)
@@ -30,6 +31,9 @@ class Step:
         self.operands: list[Region] = [r for found in self._obligations for r in found.operands]
         written = base.draft.revision([self.number]).sources
         self._digest = hashlib.sha256(repr((written, rewrite.ulps)).encode()).hexdigest()
+        # The same for the same rewrite of the same place, whatever else has been edited.
+        templates = [PLACEHOLDER.sub("_", change.template) for change in rewrite.changes]
+        self.identity = (*templates, *self.regions[1::2])
         # The changes hold whole parsed files, which a large migration cannot afford to keep.
         self.rewrite = rewrite._replace(changes=[], reading=[])
 

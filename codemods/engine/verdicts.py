@@ -43,7 +43,7 @@ def progress(
                 cured.add(old.key)
     if not cured:
         still = next(s for s in sightings(after) if s.key in launches and s.launch.refusal)
-        return Verdict("rejected", _refusal(still))
+        return Verdict("rejected", refusal_of(still))
     if reason := counterexample(step, after):
         return Verdict("rejected", reason)
     for unit in units:
@@ -66,23 +66,27 @@ def _launch_progress(step: Step, old: Sighting, new: Sighting | None, is_own: bo
             else Verdict("derailed", "the driver no longer reaches the kernel")
         )
     refusal = new.launch.refusal
+    if new.target in step.rewrite.refused_on and refusal and not new.is_refused_in(step):
+        return Verdict(
+            "rejected", f"{new.target} is known to refuse it"
+        )  # A later fault hides that.
     if refusal is None:
         is_lost = new.launch.status == "unchecked" and old.launch.status != "unchecked"
         return Verdict("rejected", new.launch.reason) if is_lost else Verdict("stands")
     if was is None:
-        return Verdict("rejected", _refusal(new))
+        return Verdict("rejected", refusal_of(new))
     is_inside = new.is_refused_in(step)
     is_same = (was.message, was.equation) == (refusal.message, refusal.equation)
     if is_same and (is_inside or new.site == old.site):
         return Verdict("partial", _STILL) if is_own else Verdict("stands")
     if step.rewrite.whole or (is_inside and not step.rewrite.stacks):
-        return Verdict("rejected", _refusal(new))
+        return Verdict("rejected", refusal_of(new))
     if is_inside or new.site is None:  # It may be this step's doing.
-        return Verdict("partial", _refusal(new))
+        return Verdict("partial", refusal_of(new))
     return Verdict("stands")
 
 
-def _refusal(sighting: Sighting) -> str:
+def refusal_of(sighting: Sighting) -> str:
     assert sighting.launch.refusal is not None
     return f"{sighting.target} refuses it: {sighting.launch.refusal.message}"
 
@@ -105,6 +109,17 @@ def _new_failure(step: Step, unit: Unit, before: Observation, after: Observation
     )
 
 
+def belated_refusal(step: Step, observation: Observation) -> str | None:
+    """A refusal of the step itself, which a fault at an earlier stage had been hiding."""
+    if step.rewrite.stacks:
+        return None
+    own = (s for s in sightings(observation) if s.key in step.cured and s.launch.refusal)
+    return next(
+        (refusal_of(s) for s in own if step.number in s.revision.edits and s.is_refused_in(step)),
+        None,
+    )
+
+
 def regression(step: Step, first: Observation, last: Observation) -> str | None:
     """Something in the step's files that worked before all edits, and no longer does."""
     paths = {region.path for region in step.regions}
@@ -115,7 +130,7 @@ def regression(step: Step, first: Observation, last: Observation) -> str | None:
         touched = [old for old in run.sightings if paths & old.paths]
         for new in (now.get(old.key) for old in touched if old.is_accepted):
             if new is not None and new.launch.refusal and new.launch.refusal.stage != "trace":
-                return _refusal(new)
+                return refusal_of(new)
         if touched and (reason := _new_failure(step, unit, first, last)):
             return reason
     return None
@@ -196,7 +211,7 @@ def _acceptance(step: Step, launches: Sequence[Sighting], needs_all: bool) -> tu
         if needs_all or not is_vouched_for or sighting.is_refused_in(step):
             if sighting.launch.refusal is None:
                 return "unchecked", sighting.launch.reason
-            return "refused", f"{sighting.target} still refuses the kernel {sighting.launch.name}"
+            return "refused", f"{sighting.target} still refuses `{sighting.launch.name}`"
     is_compiled = all(sighting.launch.status == "compiled" for sighting in passed)
     return ("compiled" if is_compiled else "lowered"), ""
 
@@ -213,7 +228,7 @@ def _numerics(
     if kernels:
         ran = [c for c in kernels if c.agreement != "identical"]
         edges = "the driver's operands and edge values"
-        parts.append(f"the kernel on {edges}" if ran else "the kernel, whose trace is the same")
+        parts.append(f"the kernel on {edges}" if ran else "the kernel (the same trace)")
         places.append("kernel")
     if alone:
         parts.append(f"the expression alone for {max(c.cases for c in alone)} kinds of operands")
@@ -231,7 +246,9 @@ def _numerics(
                 "unchecked", "structural", detail="nothing runs it; its equations are the same"
             )
         return Evidence("unchecked", "none", detail=why_not)
-    detail = f"compared {' and '.join(parts)}" + ("" if kernels else f"; not the kernel: {why_not}")
+    detail = f"compared {', and '.join(parts)}" + (
+        "" if kernels else f"; not the kernel: {why_not}"
+    )
     close = [c for c in (*kernels, *alone) if c.agreement == "close"]
     word: Numerics = "modelled" if step.rewrite.model else "close" if close else "exact"
     largest = max((c.largest for c in kernels), default=0.0) or max(

@@ -15,6 +15,7 @@ from . import locating
 from .cache import Cache
 from .internals.launches import Call
 from .protocol import Refusal
+from .recording import describe
 
 # The description of a GPU that XLA needs in place of the device. Only the architecture and the
 # limits on threads, registers and shared memory decide what compiles.
@@ -35,7 +36,7 @@ gpu_device_info {{
 
 
 class CannotReplay(Exception):
-    """The launch cannot be rebuilt apart from its driver. That is no fault of the kernel."""
+    """The launch cannot be put before a working compiler. That is no fault of the kernel."""
 
 
 def installed(packages: Mapping[str, str]) -> frozenset[str]:
@@ -88,7 +89,9 @@ class Compiler:
             jitted = jax.jit(function, out_shardings=sharding, keep_unused=True)
             return jitted.trace(*call.shapes(sharding))
         except Exception as error:
-            raise CannotReplay(str(error).partition("\n")[0]) from error
+            raise CannotReplay(
+                f"it cannot be rebuilt: {describe(error).splitlines()[0]}"
+            ) from error
 
     def _refusal(self, call: Call, traced: Any) -> Refusal | None:
         platform = "cuda" if self.target.platform == "gpu" else "tpu"

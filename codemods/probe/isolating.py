@@ -1,13 +1,15 @@
 """Places a refusal that names no source, by compiling the kernel's equations one at a time."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
 from jax.experimental import pallas as pl
 
 from . import locating
+from .compilers import CannotReplay
 from .internals import jaxprs
 from .internals.launches import Call
 from .protocol import Refusal
@@ -18,14 +20,27 @@ _HARMLESS = {"broadcast_in_dim", "iota", "program_id", "num_programs", "axis_ind
 
 def place(refusal: Refusal, call: Call, verdict: Callable[[Call], Refusal | None]) -> Refusal:
     """The refusal at the first equation that is refused alone, and in the same words."""
-    for placed, alone in _alone(call):
-        found = verdict(alone)
-        if found is not None and (found.stage, found.message) == (refusal.stage, refusal.message):
-            return locating.at(refusal, placed)
-    return refusal
+
+    def is_refused_alike(eqn: jaxprs.Eqn) -> bool:
+        try:
+            with call.settings():
+                found = verdict(_kernel_of(eqn, call))
+        except Exception:  # It cannot be a kernel of its own.
+            return False
+        return found is not None and _gist(found) == _gist(refusal)
+
+    [harmless] = jax.make_jaxpr(jax.lax.neg)(jax.ShapeDtypeStruct((8, 128), "float32")).eqns
+    if is_refused_alike(harmless):
+        raise CannotReplay(f"the compiler refuses even a trivial kernel: {refusal.message}")
+    culprit = next((placed for placed in _suspects(call) if is_refused_alike(placed.eqn)), None)
+    return locating.at(refusal, culprit) if culprit else refusal
 
 
-def _alone(call: Call) -> Iterator[tuple[jaxprs.Placed, Call]]:
+def _gist(refusal: Refusal) -> tuple[str, str]:
+    return refusal.stage, re.sub(r"\d+", "", refusal.message)[:60]
+
+
+def _suspects(call: Call) -> list[jaxprs.Placed]:
     distinct: dict[str, jaxprs.Placed] = {}
     for placed in call.equations:
         eqn = placed.eqn
@@ -34,12 +49,7 @@ def _alone(call: Call) -> Iterator[tuple[jaxprs.Placed, Call]]:
             if eqn.primitive.name not in _HARMLESS and placed.frames:
                 distinct.setdefault(str(jaxprs.equation(eqn)), placed)
     suspects = sorted(distinct.values(), key=lambda p: p.eqn.primitive.name != "dot_general")
-    for placed in suspects[:_MOST_TRIED]:
-        try:
-            with call.settings():
-                yield placed, _kernel_of(placed.eqn, call)
-        except Exception:
-            continue
+    return suspects[:_MOST_TRIED]
 
 
 def _kernel_of(eqn: jaxprs.Eqn, call: Call) -> Call:

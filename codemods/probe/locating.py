@@ -10,7 +10,7 @@ from .protocol import Refusal, Span, Stage
 from .recording import describe
 
 # As MLIR prints a location: "file":line:column to [line]:column
-_LOCATION = re.compile(r'"((?:[^"\\]|\\.)+)":(\d+):(\d+) to (\d*):(\d+)')
+_LOCATION = re.compile(r'"((?:[^"\\]|\\.)+)":(\d+):(\d+)(?: to (\d*):(\d+))?')
 _NOISE = re.compile(
     r"\s*(Please (file an issue|report a bug|file a bug) at:? \S+|at location: loc\(.*"
     r"|The MLIR operation involved:[\s\S]*|see current operation[\s\S]*"
@@ -52,13 +52,13 @@ def _being_lowered(error: Exception, call: Call) -> jaxprs.Placed | None:
 
 def _named_by_mlir(error: Exception, call: Call) -> jaxprs.Placed | None:
     texts = [str(link) for link in _chain(error)]
-    for frame, _ in frames.unwound(error):  # Mosaic GPU's passes are loops over `op`.
-        op = frame.f_locals.get("op")
-        if "mosaic" in frame.f_code.co_filename and hasattr(op, "location"):
-            texts.append(str(op.location))  # type: ignore[union-attr]
+    for frame, _ in frames.unwound(error):  # Mosaic GPU's passes are Python: ask what they held.
+        if "mosaic" in frame.f_code.co_filename:
+            held = frame.f_locals.values()
+            texts += (str(value.location) for value in held if hasattr(type(value), "location"))
     for text in texts:
-        for span in _spans_in(text):
-            there = [p for p in call.equations if p.frames[:1] == (span,)]
+        for place in _places_in(text):
+            there = [p for p in call.equations if p.frames and p.frames[0][: len(place)] == place]
             leaves = [p for p in there if not jaxprs.inner(p.eqn.params)]
             named = [p for p in leaves if re.search(rf'["/]{p.eqn.primitive.name}[":]', text)]
             if found := named or leaves[::-1] or there:
@@ -66,11 +66,13 @@ def _named_by_mlir(error: Exception, call: Call) -> jaxprs.Placed | None:
     return None
 
 
-def _spans_in(text: str) -> Iterator[Span]:
+def _places_in(text: str) -> Iterator[tuple[str | int, ...]]:
+    """Spans, or just their beginnings."""
     for name, line, column, end_line, end_column in _LOCATION.findall(text):
         raw = re.sub(rb"\\([0-9A-F]{2})", lambda m: bytes.fromhex(m[1].decode()), name.encode())
         path = frames.real_path(raw.decode(errors="replace").replace("\\\\", "\\"))
-        yield Span(path, int(line), int(column), int(end_line or line), int(end_column))
+        end = (int(end_line or line), int(end_column)) if end_column else ()
+        yield path, int(line), int(column), *end
 
 
 def miscompiled(call: Call) -> Refusal | None:

@@ -34,7 +34,6 @@ def fresh_program(
         return compile(tree, loader.path, "exec", dont_inherit=True)
 
     modules, search, argv = dict(sys.modules), list(sys.path), sys.argv
-    finders, environment = list(sys.meta_path), dict(os.environ)
     vars(builtins).update(names)
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
     os.chdir(root)
@@ -47,9 +46,7 @@ def fresh_program(
         for name in [name for name, module in added.items() if _is_projects(module)]:
             del sys.modules[name]
         sys.modules["__main__"] = modules["__main__"]
-        sys.path[:], sys.argv, sys.meta_path[:] = search, argv, finders
-        os.environ.clear()
-        os.environ.update(environment)
+        sys.path[:], sys.argv = search, argv
         os.chdir(root)
 
 

@@ -128,7 +128,7 @@ class Session:
         try:
             refusal = self._refusal(call, compiler, request, origin.name)
         except compilers.CannotReplay as error:
-            return launch._replace(status="unchecked", reason=f"it cannot be rebuilt: {error}")
+            return launch._replace(status="unchecked", reason=str(error))
         if refusal is None:
             launch = launch._replace(status="compiled" if compiles else "lowered")
         launch = launch._replace(refusal=refusal)
@@ -156,9 +156,7 @@ class Session:
             return locating.miscompiled(call)
         if refusal.frames or refusal.stage == "timeout":
             return refusal
-        with contextlib.suppress(compilers.CannotReplay):
-            return isolating.place(refusal, call, verdict)
-        return refusal
+        return isolating.place(refusal, call, verdict)
 
     def _compared(self, launch: Launch, old: Recorded, call: Call, request: Request) -> Launch:
         assert old.call is not None

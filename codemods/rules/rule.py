@@ -12,6 +12,7 @@ from ..source.operation import Operation, operation_at
 from .library import LIBRARY
 
 Version = tuple[int, ...]
+NEEDS_DRIVER = "run without --static, and with a driver, to mend it"
 
 
 class Project(NamedTuple):
@@ -32,8 +33,13 @@ class Fault(NamedTuple):
     refusal: Refusal
     launch: Launch
     target: str
-    # The node at another traced span. None in a file that must not be edited.
-    node_at: Callable[[Span], tuple[Module, ast.AST] | None]
+    # Another traced span, as it is in the current text. None in a file that must not be edited.
+    locate: Callable[[Span], tuple[Module, Span] | None]
+
+    def node_at(self, span: Span) -> tuple[Module, ast.AST] | None:
+        found = self.locate(span)
+        node = found and found[0].node_at(found[1])
+        return (found[0], node) if found and node else None
 
     @property
     def message(self) -> str:

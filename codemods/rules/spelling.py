@@ -36,3 +36,13 @@ def through(operation: Operation, helper: str) -> str:
     if function := known_function(operation):
         return operation.call(f"{helper}[{function}]")
     return operation.call(helper, first=[operation.callee])
+
+
+def reference_to(operation: Operation, function: str) -> ast.expr | None:
+    """Where a function is named, if the operation calls it through `partial`, `vmap` or the like."""
+    if not isinstance(operation.node, ast.Call):
+        return None
+    callee = names.followed(operation.module, operation.node.func)
+    while isinstance(callee, ast.Call) and callee.args:
+        callee = callee.args[0]
+    return callee if names.qualified(operation.module, callee) == function else None

@@ -21,7 +21,7 @@ from ..source.module import Module
 from ..source.operation import operation_at
 from . import dtypes, products
 from .products import Product
-from .rule import Fault, Project, Rewrite, Rule, Use
+from .rule import NEEDS_DRIVER, Fault, Project, Rewrite, Rule, Use
 
 _WRAPS = (
     "the product wraps on the driver's operands, as it did before: {}."
@@ -84,7 +84,7 @@ def proves(module: Module, project: Project) -> Iterator[Use]:
             pinned = [facts.pinned_dtype(module, arg) or "" for arg in operation.args]
             if operation.function.startswith("jax.") and any(map(dtypes.is_unsigned, pinned)):
                 cause = "this multiplies unsigned integers, which neither the TPU nor Triton can"
-                yield Use(node, cause, advice="run without --static, with a driver, to mend it")
+                yield Use(node, cause, advice=NEEDS_DRIVER)
 
 
 RULE = Rule(

@@ -19,7 +19,7 @@ class Change(NamedTuple):
     node: ast.AST
     template: str  # Empty to remove a statement.
     # The two forms that must compute the same. By default: the node as it is, and the template.
-    before: str | None = None
+    before: str | None = None  # Empty if there is nothing to compare.
     after: str | None = None
     above: bool = False  # Add the template as a statement above the node's, and replace nothing.
     verbatim: bool = False  # The template is plain text, such as part of an import.

@@ -74,8 +74,11 @@ class _Editor:
         _check_evaluation(module, node, text)
         old = _comments(module.text[start:end]) - _comments(_filled(module, text))
         self._put_above(module, node, list(old.elements()))
-        region, operands = self._write(module, start, end, text)
+        laid_out = templates.folded(module, start, end, text, len(_filled(module, text)))
+        region, operands = self._write(module, start, end, laid_out)
         self.regions += region, self.base.region(module.path, start, end)
+        if change.before == "":
+            return None
         before = render(change.before) if change.before else None
         after = render(change.after) if change.after else text
         return _obligation(module, node, before, after, operands)

@@ -102,3 +102,14 @@ def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr |
 def has_stars(call: ast.Call) -> bool:
     stars = (isinstance(arg, ast.Starred) for arg in call.args)
     return any(stars) or any(keyword.arg is None for keyword in call.keywords)
+
+
+def means_the_same(module: Module, node: ast.expr, at: ast.AST) -> bool:
+    """Whether an expression, written again at another place, has the same value there."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Name):
+            here, there = (names.lookup(module, part.id, place) for place in (part, at))
+            is_import = all(isinstance(binding, ast.alias) for binding in here[1])
+            if here != there or (len(here[1]) > 1 and not is_import):
+                return False
+    return is_pure(module, node)

@@ -100,17 +100,8 @@ def styled(helper: cst.FunctionDef, name: str, module: Module, own_imports: Sequ
     text = calls.code(
         helper.with_changes(name=cst.Name(name), body=helper.body.with_changes(body=body))
     )
-    unit = _indentation(module)
+    unit = module.indentation
     return re.sub(r"(?m)^(?:    )+", lambda indent: unit * (len(indent[0]) // 4), text)
-
-
-def _indentation(module: Module) -> str:
-    for node in module.tree.body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.body[0].lineno > node.lineno:
-            indent = module.line(node.body[0].lineno)[: node.body[0].col_offset].lstrip("\f")
-            if indent.isspace():
-                return indent
-    return "    "
 
 
 def insertion(

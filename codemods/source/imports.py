@@ -13,9 +13,15 @@ from .module import Module
 _PALLAS = names.PALLAS
 # The aliases that templates and helpers use.
 MODULES = {
-    "jax": "jax", "jnp": "jax.numpy", "lax": "jax.lax", "np": "numpy", "pl": _PALLAS,
-    "pltpu": f"{_PALLAS}.tpu", "pltriton": f"{_PALLAS}.triton",
-    "plgpu": f"{_PALLAS}.mosaic_gpu", "plsc": f"{_PALLAS}.tpu_sc",
+    "jax": "jax",
+    "jnp": "jax.numpy",
+    "lax": "jax.lax",
+    "np": "numpy",
+    "pl": _PALLAS,
+    "pltpu": f"{_PALLAS}.tpu",
+    "pltriton": f"{_PALLAS}.triton",
+    "plgpu": f"{_PALLAS}.mosaic_gpu",
+    "plsc": f"{_PALLAS}.tpu_sc",
     "mgpu": "jax.experimental.mosaic.gpu",
     **{name: name for name in ("functools", "itertools", "math", "operator")},
 }
@@ -84,7 +90,8 @@ def insertion(module: Module, alias: str, name: str, at: ast.AST) -> Insertion:
     earlier = [n for n in body[: body.index(home)] if isinstance(n, ast.Import | ast.ImportFrom)]
     if MODULES[alias].partition(".")[0] in ("jax", "numpy"):
         if peers := [node for node in earlier if _top_package(node) == "jax"] or earlier[-1:]:
-            smaller = [node for node in peers if _sort_key(ast.unparse(node)) < _sort_key(line)]
+            block = earlier[earlier.index(peers[0]) : earlier.index(peers[-1]) + 1]
+            smaller = [node for node in block if _sort_key(ast.unparse(node)) < _sort_key(line)]
             if smaller or _top_package(peers[0]) != "jax":
                 return _below(module, (smaller or peers)[-1], line)
             return Insertion(above(module, peers[0]), f"{line}\n")

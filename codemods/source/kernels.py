@@ -22,7 +22,7 @@ class Kernel(NamedTuple):
 
 
 def find(module: Module) -> list[Kernel]:
-    found = [_kernel(module, call) for call in launches(module)]
+    found = [kernel_of(module, call) for call in launches(module)]
     return found or list(_unused(module))
 
 
@@ -44,7 +44,7 @@ def mentions_of(module: Module, pattern: re.Pattern[str]) -> Iterator[ast.expr]:
             yield from names.uses(module, node, node.asname)
 
 
-def _kernel(module: Module, call: ast.Call) -> Kernel:
+def kernel_of(module: Module, call: ast.Call) -> Kernel:
     parent = module.parent(call)
     if isinstance(parent, ast.FunctionDef) and call in parent.decorator_list:
         return Kernel(parent.name, call, parent)
@@ -79,7 +79,7 @@ def nodes_in_kernels(module: Module, hint: re.Pattern[str]) -> Iterator[ast.AST]
     """The nodes that a launched kernel always traces, if its text holds the hint."""
     if not hint.search(module.text):
         return
-    functions = {_kernel(module, call).function for call in launches(module)}
+    functions = {kernel_of(module, call).function for call in launches(module)}
     pending: list[ast.AST] = [f for f in functions if f and hint.search(module.source(f))]
     while pending:
         yield (node := pending.pop())

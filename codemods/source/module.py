@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from ..errors import PallasFixError
@@ -21,6 +22,16 @@ class Module(Lines):
         self.tree = _parse(path, text)
         self.quoted: dict[str, ast.AST] = {}
         self.scopes: dict[ast.AST, dict[str, list[ast.AST]]] = {}  # Filled in by `names`.
+
+    @cached_property
+    def indentation(self) -> str:
+        """One level, as this file writes it."""
+        for node in self.tree.body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                indent = self.line(node.body[0].lineno)[: node.body[0].col_offset].lstrip("\f")
+                if indent.isspace():
+                    return indent
+        return "    "
 
     def span_of(self, node: ast.AST) -> Span:
         return Span(self.path, *extent(node))

@@ -67,7 +67,9 @@ def scopes(module: Module, node: ast.AST) -> list[ast.AST]:
         body = getattr(parent, "body", None)
         inside = child is body or (isinstance(body, list) and child in body)
         is_class = isinstance(parent, ast.ClassDef) and not found
-        if isinstance(parent, _COMPREHENSIONS | ast.Module) or (inside and (is_class or isinstance(parent, Function))):
+        if isinstance(parent, _COMPREHENSIONS | ast.Module) or (
+            inside and (is_class or isinstance(parent, Function))
+        ):
             found.append(parent)
         child = parent
     return found

@@ -13,6 +13,7 @@ from .module import PLACEHOLDER, Module
 # Gives the file's spelling of one of our names, optionally specialised for a function.
 Speller = Callable[[str, str | None], str | None]
 
+_WIDTH = 100
 _PRIMARY = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.List | ast.Dict
 _OPERATORS = cst.BinaryOperation | cst.UnaryOperation | cst.Comparison | cst.ComparisonTarget
 
@@ -116,6 +117,30 @@ def fitted(module: Module, node: ast.AST, text: str) -> tuple[int, int, str]:
         )
         return start - unwrap, end + unwrap, text
     return start, end, f"({text})" if is_tight and not is_grouped else text
+
+
+def folded(module: Module, start: int, end: int, text: str, length: int) -> str:
+    """A call with its arguments on a line of their own, if the edit made its line too long.
+
+    `length` is that of `text` with its operands written out.
+    """
+    line = module.line(module.position(start)[0])
+    limit = max(_WIDTH, *map(len, module.text.splitlines()))
+    node = parse(text)
+    call = node.value if isinstance(node, cst.Assign) else node
+    is_one_line = "\n" not in text and module.position(start)[0] == module.position(end)[0]
+    if not (is_one_line and isinstance(call, cst.Call) and len(call.args) > 1):
+        return text
+    if len(line) - (end - start) + length <= limit:
+        return text
+    indent = line[: len(line) - len(line.lstrip())]
+    arguments = calls.code(cst.Call(cst.Name("f"), call.args))[2:-1]
+    head = text[: -len(arguments) - 1]
+    return (
+        f"{head}\n{indent}{module.indentation}{arguments}\n{indent})"
+        if text.endswith(f"({arguments})")
+        else text
+    )
 
 
 def _subscripted(node: ast.AST) -> list[ast.expr]:

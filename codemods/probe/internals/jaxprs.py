@@ -70,7 +70,7 @@ def equation(eqn: Eqn) -> Equation:
     """An equation as plain data."""
     operands, results = (tuple(array(v.aval) for v in vs) for vs in (eqn.invars, eqn.outvars))
     params = {name: _plain(value) for name, value in eqn.params.items()}
-    return Equation(eqn.primitive.name, operands, results, params)
+    return Equation(eqn.primitive.name.removesuffix("_p"), operands, results, params)
 
 
 def _plain(value: Any) -> Any:

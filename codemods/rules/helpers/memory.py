@@ -4,6 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import tpu as pltpu
 from jax.experimental.pallas import triton as pltriton
 
@@ -31,6 +32,12 @@ def _viewed(ref: Any, dtype: Any) -> Any:
 
     assert jnp.dtype(dtype).itemsize == ref.dtype.itemsize
     return View()
+
+
+def _fragment_as(fragment: Any, dtype: Any) -> Any:
+    """A FragmentedArray, cast to a JAX dtype."""
+    ir_type = mgpu.utils.dtype_to_ir_type(dtype)
+    return fragment.astype(ir_type, is_signed=mgpu.utils.is_signed(dtype))
 
 
 def _dot(

@@ -108,10 +108,10 @@ class Loop:
         self.kept += [case for case in batch if case.step]
 
     def _backtrack(self) -> None:
-        """Take back steps that turn out to be refused, so that their faults are tried again."""
+        """Take back steps that turn out to be wrong, so that their faults are tried again."""
         gone = set()
         for step in _steps(self.kept):
-            if reason := verdicts.belated_refusal(step, self._last):
+            if reason := verdicts.belated_rejection(step, self._last):
                 self._docket.ban(step, reason)
                 gone.add(step.number)
         units: set[Unit] = set()

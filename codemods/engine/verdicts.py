@@ -109,14 +109,18 @@ def _new_failure(step: Step, unit: Unit, before: Observation, after: Observation
     )
 
 
-def belated_refusal(step: Step, observation: Observation) -> str | None:
-    """A refusal of the step itself, which a fault at an earlier stage had been hiding."""
-    if step.rewrite.stacks:
-        return None
-    own = (s for s in sightings(observation) if s.key in step.cured and s.launch.refusal)
+def belated_rejection(step: Step, observation: Observation) -> str | None:
+    """What is wrong with a step that stood, and that a fault at an earlier stage had hidden."""
+    for sighting in sightings(observation):
+        is_own = sighting.key in step.cured and step.number in sighting.revision.edits
+        if is_own and not step.rewrite.stacks and sighting.is_refused_in(step):
+            return refusal_of(sighting)
+    return _difference(_expressions(step, observation)) if step.cured else None
+
+
+def _difference(comparisons: Iterable[Comparison]) -> str | None:
     return next(
-        (refusal_of(s) for s in own if step.number in s.revision.edits and s.is_refused_in(step)),
-        None,
+        (f"results differ {c.detail}" for c in comparisons if c.agreement == "differs"), None
     )
 
 
@@ -165,10 +169,7 @@ def counterexample(step: Step, observation: Observation) -> str | None:
     kernels = (
         s.launch.comparison for s in through(step, observation) or _nearby(step, observation)
     )
-    comparisons = (*_expressions(step, observation), *filter(None, kernels))
-    return next(
-        (f"results differ {c.detail}" for c in comparisons if c.agreement == "differs"), None
-    )
+    return _difference((*_expressions(step, observation), *filter(None, kernels)))
 
 
 def learn(steps: Iterable[Step], observation: Observation) -> None:

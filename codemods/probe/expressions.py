@@ -88,6 +88,8 @@ def _compare(
         before = _trace(old, slots)
     except Exception as error:
         return Comparison("none", f"the original does not run alone ({type(error).__name__})")
+    if any(0 in x.shape for x in before.out_avals):
+        return Comparison("none", "its result is empty")
     try:
         after = _trace(new, slots)
     except Exception as error:
@@ -178,11 +180,17 @@ def _other_callers(old: Function, slots: Sequence[Slot], check: Check) -> Iterat
                 yield changed(smaller, chosen, lambda s, d=dtype: s._replace(dtype=d, weak=False))  # type: ignore[misc]
     if slots and slots[0].kind == "fragment":
         return
-    for chosen in sorted({*((i,) for i in ranked), tuple(ranked)} - {()}):
+    # The CPU lets a store broadcast in ways that no kernel's may, so refs change rank together.
+    has_refs = any(slot.kind == "ref" for slot in slots)
+    for chosen in sorted({*((i,) for i in ranked if not has_refs), tuple(ranked)} - {()}):
         for reshape in (lambda s: (2, *s), lambda s: s[1:], lambda s: s[:-1]):
             yield changed(smaller, chosen, lambda s, f=reshape: s._replace(shape=f(s.shape)))  # type: ignore[misc]
-    yield from _longer(old, slots)
-    if len(slots) <= 2 and all(values.every_value(s.dtype) is not None for s in slots):
+    yield from () if has_refs else _longer(old, slots)
+    if (
+        len(slots) <= 2
+        and not has_refs
+        and all(values.every_value(s.dtype) is not None for s in slots)
+    ):
         counts = [len(values.every_value(slot.dtype)) for slot in slots]  # type: ignore[arg-type]
         for flip in (False, True):  # As a column by a row, which broadcasts or multiplies out.
             shapes = [(n, 1) if i == flip else (1, n) for i, n in enumerate(counts)]

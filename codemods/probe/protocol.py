@@ -74,6 +74,7 @@ class Launch(NamedTuple):
     reason: str = ""  # Why it was skipped or left unchecked.
     spans: frozenset[Span] = frozenset()  # Every frame of every equation.
     blocks: tuple[tuple[Array, Array], ...] = ()  # Each operand and output, with its block.
+    aliases: bool = False  # Whether an input shares its memory with an output.
     defaults: frozenset[str] = frozenset()  # What the launch left to JAX: "backend", "semantics".
     comparison: Comparison | None = None
     visible: frozenset[int] = frozenset()  # The `watched` edits that its outputs depend on.

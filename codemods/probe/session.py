@@ -122,7 +122,7 @@ class Session:
         launch = launch._replace(refusal=new.refusal, spans=spans_of(new))
         if call is None:
             return launch
-        launch = launch._replace(blocks=call.blocks, defaults=call.defaults)
+        launch = launch._replace(blocks=call.blocks, aliases=call.aliases, defaults=call.defaults)
         compiles = request.compile and target.platform in self.compilers
         compiler = compilers.Compiler(target, compiles, Cache(request.cache, self._packages))
         try:

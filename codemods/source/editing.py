@@ -148,6 +148,9 @@ class _Editor:
         if module.text[first:start].strip() or rest[:1] not in ("", "#"):
             raise CannotEdit("it shares its line with another statement")
         self._put_above(module, node, list(_comments(module.text[start:last]).elements()))
+        is_first = module.line(span.line - 1).rstrip().endswith(":") and not rest
+        if is_first and not module.line(span.end_line + 1).strip():  # Leave no gap at the top.
+            last = module.line_start(span.end_line + 2)
         self._write(module, first, last, "")
 
     def _speller(self, module: Module, at: ast.AST, edit: int) -> templates.Speller:

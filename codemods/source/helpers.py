@@ -46,9 +46,10 @@ class _Plain(cst.CSTTransformer):
         if self.function and node.name.value == "op":
             return cst.RemoveFromParent()
         default = cst.MaybeSentinel.DEFAULT
+        tight = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
         return updated.with_changes(
             annotation=None,
-            equal=default,
+            equal=tight if node.default else default,
             comma=default,
             whitespace_after_param=cst.SimpleWhitespace(""),
         )

@@ -47,6 +47,8 @@ class _Renderer(cst.CSTTransformer):
         parent = self.path[-1] if self.path else None
         if found := self._specialised(node):
             return calls.parse(self.spell(*found) or "")  # type: ignore[return-value]
+        if isinstance(updated, cst.Call) and updated.lpar and isinstance(parent, cst.Attribute):
+            return updated.with_changes(lpar=(), rpar=())  # As in `(f(x)).astype(t)`.
         is_label = node in (getattr(parent, field, None) for field in ("attr", "keyword", "name"))
         if not isinstance(node, cst.Name) or is_label:
             return updated

@@ -104,6 +104,10 @@ class Call:
         return frozenset() if is_lane else frozenset({"semantics"})
 
     @property
+    def aliases(self) -> bool:
+        return bool(self.params.get("input_output_aliases"))
+
+    @property
     def index_operands(self) -> int:
         """How many leading operands are grid bounds or prefetched scalars."""
         grid = self.params.get("grid_mapping")

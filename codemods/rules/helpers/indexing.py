@@ -110,9 +110,8 @@ def _roll(x: Array, shift: Any, axis: Any = None) -> Array:
 
 def _clamped(start: Any, size: int, length: int) -> Array:
     """Where a dynamic slice begins: negative starts wrap, and it stays inside."""
-    start = (
-        jnp.minimum(start, length) if jnp.result_type(start) == jnp.uint32 else start
-    )
+    if jnp.result_type(start) == jnp.uint32:
+        start = jnp.where(start < length, start, length)
     start = jnp.astype(start, jnp.int32)
     return jnp.clip(jnp.where(start < 0, start + length, start), 0, length - size)
 

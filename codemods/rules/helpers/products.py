@@ -217,9 +217,7 @@ def _op_in_float32(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Ar
 def _op_of_int32(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Array:
     """op of both operands as int32. The target takes int8 only as it is."""
     if a.dtype == b.dtype == jnp.int8:
-        options["preferred_element_type"] = (
-            options.get("preferred_element_type") or jnp.int32
-        )
+        options = {"preferred_element_type": jnp.int32, **options}
         return op(a, b, *args, **options)
     return op(a.astype(jnp.int32), b.astype(jnp.int32), *args, **options)
 

@@ -8,6 +8,7 @@ try, every step must be verified on the final text, or it is taken out again.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from ..source import tidying
 from ..source.draft import Draft, Revision
 from . import verdicts
 from .cases import Case, Docket, identity
@@ -42,7 +43,8 @@ class Loop:
         assert self._observer is not None
         steps = _steps([*self.kept, *trying])
         to_prove = [step for step in steps if not step.rewrite.unconditional]
-        reference = self._reference(steps) if to_prove else None
+        reference = _tidied(self._reference(steps)) if to_prove else None
+        revision = _tidied(revision)
         self._last = self._observer.observe(units, revision, reference, to_prove, self._last)
         verdicts.learn(to_prove, self._last)
 
@@ -129,19 +131,11 @@ class Loop:
         while True:
             if self._weed(allow_unproved, is_final=False):
                 continue
-            final = self._tidied()
+            final = _tidied(self.revision())
             if stale := [unit for unit, run in self._last.items() if run.is_stale(final)]:
                 self._observe(stale, final)
             if not self._weed(allow_unproved, is_final=True):
                 return final
-
-    def _tidied(self) -> Revision:
-        revision = self.revision()
-        if not revision.edits:
-            return revision
-        from ..source.editing import remove_unused_imports
-
-        return self._draft.revision([*revision.edits, *remove_unused_imports(revision)])
 
     def _weed(self, allow_unproved: bool, is_final: bool) -> bool:
         gone: set[int] = set()
@@ -164,6 +158,11 @@ class Loop:
             c for c in self.kept if c.step and gone.isdisjoint(self._draft.closure([c.step.number]))
         ]
         return bool(gone)
+
+
+def _tidied(revision: Revision) -> Revision:
+    """Without the imports that its edits left unused, which may be of names that are gone."""
+    return revision.draft.revision([*revision.edits, *tidying.remove_unused_imports(revision)])
 
 
 def _steps(cases: Iterable[Case]) -> list[Step]:

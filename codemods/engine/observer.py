@@ -217,9 +217,11 @@ def _verification(
 
     if reference is None:
         return {}
+    # Those that have no expression to fall back on go first.
+    unseen = sorted((s for s in steps if not s.is_visible), key=lambda s: bool(s.check_keys))
     return {
         "reference": reference.sources,
-        "watched": {step.number: spans(step) for step in steps if not step.is_visible},
+        "watched": {step.number: spans(step) for step in unseen},
         "inexact": tuple(span for step in steps if step.rewrite.ulps for span in spans(step)),
         "products": tuple(span for step in steps if step.rewrite.if_wraps for span in spans(step)),
         "checks": tuple(check for step in steps for check in step.checks(revision)),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import PallasFixError
 from ..outcome import FORMAT_VERSION, Outcome, Problem, Summary
 from ..probe.protocol import Driver, Environment
-from ..rules.rule import Project
+from ..rules.rule import Project, version
 from ..source.draft import Draft, Revision
 from ..source.files import Tree
 from ..targets import DEFAULT_GPU, DEFAULT_TPU, TARGETS
@@ -18,7 +18,7 @@ from .findings import findings
 from .loop import Loop
 from .observer import Observation, Observer, Sighting, sightings
 from .scan import Scan, scan
-from .settings import Settings, version
+from .settings import Settings
 
 if TYPE_CHECKING:
     from .workers import Pool
@@ -61,7 +61,6 @@ def run(settings: Settings, *, fixing: bool, pool: "Pool | None" = None) -> Resu
             DEFAULT_TPU,
             *[DEFAULT_GPU] * found.imports_gpu,
         )
-        docket.project = facts._replace(targets=targets)
         chosen = [] if settings.static else _drivers(named, tree, found, workdir)
         observer = None
         if chosen and pool is not None:
@@ -76,7 +75,7 @@ def run(settings: Settings, *, fixing: bool, pool: "Pool | None" = None) -> Resu
                     2 if any(d.kind == "pytest" for d in chosen) else len(chosen) * len(targets),
                 )
             )
-            notes += _lowering_only(pool.environment(), settings, docket)
+            notes += _lowering_only(pool.environment(), settings, targets, docket)
         loop = Loop(draft, docket, observer)
         if observer:
             loop.mend(observer.plan(chosen, targets, loop.revision()))
@@ -130,8 +129,9 @@ def _drivers(named: list[Driver], tree: Tree, found: Scan, workdir: str) -> list
         return drivers.defaults(tree, {k.launch.path for k in found.kernels if k.launch})
 
 
-def _lowering_only(environment: Environment, settings: Settings, docket: Docket) -> Iterator[str]:
-    targets = docket.project.targets
+def _lowering_only(
+    environment: Environment, settings: Settings, targets: Sequence[str], docket: Docket
+) -> Iterator[str]:
     missing = [name for name in targets if TARGETS[name].platform not in environment.compilers]
     docket.lowered = targets if settings.verify == "lower" else missing
     for platform in dict.fromkeys(TARGETS[name].platform for name in missing):

@@ -114,8 +114,19 @@ def _open(
         case.advice = f"the file is not edited: {why}"
     elif not use.deprecated or rule.name in docket.settings.select:
         try:
-            if rewrite := use.rewrite():
-                case.step = Step(rule, use.cause, rewrite, base, assumed=False)
+            case.step = _first_step(rule, use, base)
         except CannotEdit as error:
-            case.advice = f"{error}. {use.advice}".strip()
+            case.advice = str(error)
     return case
+
+
+def _first_step(rule: Rule, use: Use, base: Revision) -> Step | None:
+    obstacle = None
+    for rewrite in use.rewrites():
+        try:
+            return Step(rule, use.cause, rewrite, base, assumed=False)
+        except CannotEdit as error:
+            obstacle = error
+    if obstacle:
+        raise obstacle
+    return None

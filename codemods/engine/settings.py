@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ..errors import PallasFixError, unknown
 from ..rules import all_rules
-from ..rules.rule import Rule, Version
+from ..rules.rule import Rule
 from ..targets import TARGETS
 
 DEFAULT_BRANCH = "pallas-fix/migrate"
@@ -76,8 +76,3 @@ class Settings(NamedTuple):
             r"[0-9]{1,9}(\.[0-9]{1,9})*", self.min_jax
         ):
             raise PallasFixError(f"--min-jax takes a version such as 0.8.0, not {self.min_jax!r}")
-
-
-def version(text: str) -> Version:
-    numbers = [*map(int, re.findall(r"\d+", re.split(r"[^\d.]", text)[0])), 0, 0, 0]
-    return tuple(numbers[:3])

@@ -6,7 +6,7 @@ from dataclasses import InitVar, dataclass, field
 
 from ..probe.protocol import Check
 from ..rules.rule import Rewrite, Rule
-from ..source.draft import Region, Revision
+from ..source.draft import Revision
 from ..source.module import PLACEHOLDER
 
 
@@ -26,9 +26,8 @@ class Step:
 
         rewrite = self.rewrite
         edit = editing.make(base, rewrite.changes, rewrite.helpers, self.assumed)
-        self.number, self.regions, self._obligations = edit
+        self.number, self.regions, self.operands, self._obligations = edit
         self.reading = editing.make(base, rewrite.reading, {}).number if rewrite.reading else None
-        self.operands: list[Region] = [r for found in self._obligations for r in found.operands]
         written = base.draft.revision([self.number]).sources
         self._digest = hashlib.sha256(repr((written, rewrite.ulps)).encode()).hexdigest()
         # The same for the same rewrite of the same place, whatever else has been edited.

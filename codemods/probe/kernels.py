@@ -1,6 +1,7 @@
 """Compares an edited launch with the original, on the driver's operands and on edge values."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ _STORES = {"swap", "masked_swap", "addupdate", "store"}
 _EDGES = ("values near the maximum", "values near the minimum", "rare special values")
 # An edit that rounds differently by one unit may pass through arithmetic that magnifies it.
 _MAGNIFICATION = 4
+_MOST_SPOILED = 8
 
 
 class Result(NamedTuple):
@@ -62,7 +64,14 @@ def compare(
             if result.agreement == "differs":
                 return Result(result._replace(detail=f"on {label}, {result.detail}"))
             comparisons.append(result)
-    visible = [key for key, spans in watched.items() if _is_visible(new, spans, interpreter, runs)]
+    # Each try is a compile. Edits past the limit rest on their expressions, or on a later run.
+    tried: dict[tuple[int, ...], bool] = {}
+    visible = []
+    for key, spans in watched.items():
+        victims = _victims(new, spans)
+        if victims not in tried and len(tried) < _MOST_SPOILED:
+            tried[victims] = _is_visible(new, victims, interpreter, runs)
+        visible += [key] * tried.get(victims, False)
     overflow = _overflow(old, operands, interpreter) if products else ""
     summary = agreement.weakest(comparisons)._replace(detail=name, cases=len(runs))
     return Result(summary, frozenset(visible), overflow)
@@ -114,19 +123,22 @@ def _bound(want: np.ndarray, slack: float) -> np.ndarray | None:
     return np.asarray(rounding + _MAGNIFICATION * max(slack, fusion) * (size + scale))
 
 
+def _victims(call: Call, spans: Sequence[Span]) -> tuple[int, ...]:
+    """The equation that gives an edit's result or, for an edit to the launch, every store."""
+    if not (inside := _inside(call, spans)):
+        return tuple(id(eqn) for eqn, _ in call.equations if eqn.primitive.name in _STORES)
+    nested = {id(eqn) for outer in inside for eqn, _ in jaxprs.walk(outer.params)}
+    last = (id(eqn) for eqn in reversed(inside) if id(eqn) not in nested and _spoiled(eqn))
+    return tuple(itertools.islice(last, 1))
+
+
 def _is_visible(
     call: Call,
-    spans: Sequence[Span],
+    chosen: Sequence[int],
     interpreter: Callable[[Call], interpreters.Run],
     runs: list[tuple[list[np.ndarray], list[np.ndarray]]],
 ) -> bool:
-    """Whether spoiling the edit's result changes an output. If not, agreement proves nothing."""
-    inside = _inside(call, spans)
-    nested = {id(eqn) for outer in inside for eqn, _ in jaxprs.walk(outer.params)}
-    victims = [eqn for eqn in inside if id(eqn) not in nested and _spoiled(eqn)][-1:]
-    if not inside:  # The edit is to the launch, so spoil all that the kernel stores.
-        victims = [eqn for eqn, _ in call.equations if eqn.primitive.name in _STORES]
-    chosen = set(map(id, victims))
+    """Whether spoiling some equations changes an output. If not, agreement proves nothing."""
     with contextlib.suppress(Exception):
         run = interpreter(call.substituted(lambda e: _spoiled(e) if id(e) in chosen else None))
         return any(

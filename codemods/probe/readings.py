@@ -108,7 +108,27 @@ def compiler_params(params: Any, backend: str | None = None) -> Any:
     """`compiler_params=dict(...)` and `backend=`, for the one backend that they name."""
     if isinstance(params, dict):
         [(backend, params)] = params.items()
-    elif params is not None:
+        params = {name: value for name, value in params.items() if name != "cost_estimate"}
+    elif params is not None or backend is None:
         return params
     name = {"mosaic": "tpu", "mosaic_tpu": "tpu"}.get(str(backend), backend)
     return importlib.import_module(f"jax.experimental.pallas.{name}").CompilerParams(**params or {})
+
+
+def kernel(launcher: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """`pl.kernel` or `plgpu.kernel`, with the old names of its arguments."""
+    options |= dict(zip(("out_shape",), args[1:], strict=False))
+    renamed = {"out_shape": "out_type", "scratch_shapes": "scratch_types"}
+    return launcher(
+        *args[:1], **{renamed.get(name, name): value for name, value in options.items()}
+    )
+
+
+def for_loop(nsteps: int, body: Callable[..., None], init_state: Any) -> Any:
+    """JAX's private loop over refs."""
+    run_state = importlib.import_module("jax.experimental.pallas").run_state
+
+    def step(i: jax.Array, state: Any) -> Any:
+        return run_state(lambda refs: body(i, refs))(state)
+
+    return lax.fori_loop(0, nsteps, step, init_state)

@@ -7,7 +7,7 @@ remembers only saves it work.
 import collections
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -65,7 +65,13 @@ class Session:
         recording = self._record(request, request.sources, taps)
         if request.reference is None:
             self._keep(request, request.sources, recording)
-        judged = [self._judge(new, originals.get(new.id), request) for new in recording.launches]
+        judged = [self._judge(new, request) for new in recording.launches]
+        traced = {span for launch in judged for span in launch.spans}
+        in_kernels = {step for step, spans in request.watched.items() if _holds_any(spans, traced)}
+        for index, new in enumerate(recording.launches):
+            old = originals.get(new.id)
+            if old and old.call and new.call and judged[index].status != "skipped":
+                judged[index] = self._compared(judged[index], old, new.call, request, in_kernels)
         # Only now: the bodies of `inline_mgpu` run when they are lowered.
         checks = {
             check.key: self._check(request, check, list(samples.values()))
@@ -110,7 +116,7 @@ class Session:
         ):
             kept.popitem(last=False)
 
-    def _judge(self, new: Recorded, old: Recorded | None, request: Request) -> Launch:
+    def _judge(self, new: Recorded, request: Request) -> Launch:
         target, call, origin = TARGETS[request.target], new.call, new.origin
         backend = call.backend if call else origin.backend
         if backend is None:
@@ -132,9 +138,7 @@ class Session:
         if refusal is None:
             launch = launch._replace(status="compiled" if compiles else "lowered")
         launch = launch._replace(refusal=refusal)
-        if old is None or old.call is None:
-            return launch
-        return self._compared(launch, old, call, request)
+        return launch
 
     def _refusal(
         self, call: Call, compiler: compilers.Compiler, request: Request, name: str
@@ -158,26 +162,22 @@ class Session:
             return refusal
         return isolating.place(refusal, call, verdict)
 
-    def _compared(self, launch: Launch, old: Recorded, call: Call, request: Request) -> Launch:
+    def _compared(
+        self, launch: Launch, old: Recorded, call: Call, request: Request, in_kernels: set[int]
+    ) -> Launch:
         assert old.call is not None
-        touched = {*launch.spans, *launch.callers}
+        # An edit that no kernel's equations come from may still shape this launch, as a BlockSpec does.
         watched = {
             step: spans
             for step, spans in request.watched.items()
-            if any(s.holds(frame) or frame.holds(s) for s in spans for frame in touched)
+            if step not in in_kernels or _holds_any(spans, launch.spans)
         }
-        if old.call.fingerprint != call.fingerprint and not watched:
-            watched = dict(request.watched) if old.call.structure == call.structure else {}
         key = f"compare {old.call.fingerprint} {call.fingerprint}"
         memo = key, frozenset(watched), bool(request.inexact), bool(request.products)
         if key in request.fatal:
             return launch._replace(comparison=Comparison("none", "the interpreter did not finish"))
-        if launch.refusal and any(
-            span.holds(frame)
-            for spans in watched.values()
-            for span in spans
-            for frame in launch.refusal.frames
-        ):
+        refused = launch.refusal.frames if launch.refusal else ()
+        if any(_holds_any(spans, refused) for spans in watched.values()):
             return launch  # The edit itself is refused, so its numerics are of no interest yet.
         if memo not in self._memo:
             self._announce(Activity("comparing", key, launch.name))
@@ -201,6 +201,10 @@ class Session:
             self._announce(Activity("comparing", key, "an edited expression"))
             self._memo[key] = expressions.compare(check, samples)
         return self._memo[key]  # type: ignore[no-any-return]
+
+
+def _holds_any(edited: Iterable[Span], spans: Collection[Span]) -> bool:
+    return any(outer.holds(span) for outer in edited for span in spans)
 
 
 def _is_refused(check: Check, launches: list[Launch]) -> bool:

@@ -1,6 +1,8 @@
 """What a rule is: it sees the facts about a fault, and gives rewrites, best first."""
 
 import ast
+import functools
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -15,10 +17,16 @@ Version = tuple[int, ...]
 NEEDS_DRIVER = "run without --static, and with a driver, to mend it"
 
 
+@functools.cache
+def version(text: str) -> Version:
+    numbers = [*map(int, re.findall(r"\d+", re.split(r"[^\d.]", text)[0])), 0, 0, 0]
+    return tuple(numbers[:3])
+
+
 class Project(NamedTuple):
     """What holds for the whole run."""
 
-    targets: tuple[str, ...]
+    targets: tuple[str, ...]  # Those that the user named, if any.
     jax: Version  # The installed one.
     min_jax: Version  # The oldest that the project supports.
     assume_dtypes: bool
@@ -133,7 +141,7 @@ class Use(NamedTuple):
 
     node: ast.AST
     cause: str
-    rewrite: Callable[[], Rewrite | None] = lambda: None
+    rewrites: Callable[[], Iterable[Rewrite]] = tuple  # The first that can be written is taken.
     advice: str = ""
     deprecated: bool = False  # It still works.
 

@@ -50,6 +50,7 @@ def edit_call(
     text: Callable[[ast.expr], str],
     drop: Collection[ast.expr | None],
     add: Mapping[str, str],
+    rename: Mapping[str, str],
 ) -> str:
     written = sorted([*node.args, *(k.value for k in node.keywords)], key=module.offsets)
     values = [arg.value if isinstance(arg, ast.Starred) else arg for arg in written]
@@ -57,6 +58,7 @@ def edit_call(
         raise CannotEdit("its argument is a bare generator")
     call = parse(quoted(module, node, {node.func: "f", **{value: text(value) for value in values}}))
     assert isinstance(call, cst.Call)
+    call = call.with_changes(args=[_renamed(arg, rename) for arg in call.args])
     if not call.args:
         args = [*map(_positional, first), *(_keyword(*item) for item in add.items())]
         return code(cst.Call(parse(callee), args))
@@ -74,6 +76,11 @@ def edit_call(
     if args and args[-1] is not last:
         args[-1] = _ended_like(args[-1], last, last_is_kept=values[-1] not in drop)
     return code(call.with_changes(func=parse(callee), args=args))
+
+
+def _renamed(arg: cst.Arg, rename: Mapping[str, str]) -> cst.Arg:
+    new = arg.keyword and rename.get(arg.keyword.value)
+    return arg.with_changes(keyword=cst.Name(new)) if new else arg
 
 
 def _positional(value: str) -> cst.Arg:

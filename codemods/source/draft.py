@@ -30,6 +30,7 @@ class Draft:
         self.paths: dict[int, set[str]] = {}
         # Imports and helpers that were added, by file and name, so that edits can share them.
         self.supports: dict[tuple[str, str], tuple[str, int]] = {}
+        self.tidied: dict[tuple[str, frozenset[int]], int] = {}
         self._numbers = itertools.count(1)
         self._modules: dict[tuple[str, str], Module] = {}
 

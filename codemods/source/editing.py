@@ -30,6 +30,7 @@ class Obligation(NamedTuple):
 class Edit(NamedTuple):
     number: int
     regions: tuple[Region, ...]  # What it wrote, and what that replaced.
+    operands: tuple[Region, ...]  # The user's own text within that.
     obligations: tuple[Obligation, ...]
 
 
@@ -45,7 +46,12 @@ def make(
             base.draft.file(path).encode(Module(path, result.view(path).text).text)
         except (PallasFixError, UnicodeEncodeError) as error:
             raise CannotEdit(f"the result would not be valid: {error}") from None
-    return Edit(editor.number, tuple(editor.regions), tuple(filter(None, obligations)))
+    return Edit(
+        editor.number,
+        tuple(editor.regions),
+        tuple(editor.operands),
+        tuple(filter(None, obligations)),
+    )
 
 
 class _Editor:
@@ -53,11 +59,13 @@ class _Editor:
         self.base, self.draft, self.library, self.assume = base, base.draft, library, assume
         self.number = self.draft.new_edit()
         self.regions: list[Region] = []
+        self.operands: list[Region] = []
 
     def apply(self, change: Change) -> Obligation | None:
         module, node = change.module, change.node
         if change.verbatim:
-            self._write(module, *module.offsets(node), change.template)
+            text = change.template.replace(module.newline, "\n")
+            self.regions += [self._write(module, *module.offsets(node), text)[0]] * 2
             return None
         if not change.template:
             self._remove(module, node)
@@ -77,6 +85,7 @@ class _Editor:
         laid_out = templates.folded(module, start, end, text, len(_filled(module, text)))
         region, operands = self._write(module, start, end, laid_out)
         self.regions += region, self.base.region(module.path, start, end)
+        self.operands += operands.values()
         if change.before == "":
             return None
         before = render(change.before) if change.before else None
@@ -314,19 +323,3 @@ def _obligation(
     pinned = (facts.pinned_dtype(module, module.quoted[name]) is not None for name in shared)  # type: ignore[arg-type]
     before, after = (_filled(module, form, parameters.get) for form in (before, after))
     return Obligation(before, after, tuple(operands[name] for name in shared), tuple(pinned))
-
-
-def remove_unused_imports(base: Revision) -> list[int]:
-    """An edit for each file in which the edits of `base` left an import unused."""
-    draft, made = base.draft, []
-    for path in base.paths:
-        try:
-            ranges = list(imports.newly_unused(draft.revision().module(path), base.module(path)))
-        except CannotEdit:
-            continue
-        if ranges:
-            made.append(draft.new_edit(edit for edit in base.edits if path in draft.paths[edit]))
-            draft.paths[made[-1]].add(path)
-            for start, end in ranges:
-                draft.weaves[path].splice(made[-1], base.edits, start, end, "")
-    return made

@@ -75,8 +75,11 @@ def _is_array_index(module: Module, index: ast.expr) -> bool:
 
 def is_pure(module: Module, node: ast.AST) -> bool:
     """Whether evaluating an expression twice, or a little later, changes nothing."""
-    for part in ast.walk(node):
-        if isinstance(part, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom | ast.Starred):
+    pending = [node]
+    while pending:
+        part = pending.pop()
+        pending += [] if isinstance(part, ast.Lambda) else ast.iter_child_nodes(part)
+        if isinstance(part, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
             return False
         if isinstance(part, ast.Call) and not _is_pure_function(module, part.func):
             return False

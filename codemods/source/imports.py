@@ -71,7 +71,7 @@ def statement(alias: str, name: str) -> str:
     return f"import {MODULES[alias]}" + f" as {name}" * (name != MODULES[alias])
 
 
-def _top_package(node: ast.Import | ast.ImportFrom) -> str:
+def top_package(node: ast.Import | ast.ImportFrom) -> str:
     name = node.names[0].name if isinstance(node, ast.Import) else node.module or ""
     return name.partition(".")[0]
 
@@ -80,7 +80,7 @@ def imports_jax_late(module: Module) -> bool:
     """Whether JAX is imported inside functions only, maybe so that settings come first."""
     top = (node for node in module.tree.body if isinstance(node, ast.Import | ast.ImportFrom))
     is_imported = re.search(r"^[ \t]+(import|from) jax\b", module.text, re.MULTILINE)
-    return bool(is_imported) and all(_top_package(node) != "jax" for node in top)
+    return bool(is_imported) and all(top_package(node) != "jax" for node in top)
 
 
 def insertion(module: Module, alias: str, name: str, at: ast.AST) -> Insertion:
@@ -89,21 +89,21 @@ def insertion(module: Module, alias: str, name: str, at: ast.AST) -> Insertion:
     body = module.tree.body
     earlier = [n for n in body[: body.index(home)] if isinstance(n, ast.Import | ast.ImportFrom)]
     if MODULES[alias].partition(".")[0] in ("jax", "numpy"):
-        if peers := [node for node in earlier if _top_package(node) == "jax"] or earlier[-1:]:
+        if peers := [node for node in earlier if top_package(node) == "jax"] or earlier[-1:]:
             block = earlier[earlier.index(peers[0]) : earlier.index(peers[-1]) + 1]
             smaller = [node for node in block if _sort_key(ast.unparse(node)) < _sort_key(line)]
-            if smaller or _top_package(peers[0]) != "jax":
+            if smaller or top_package(peers[0]) != "jax":
                 return _below(module, (smaller or peers)[-1], line)
             return Insertion(above(module, peers[0]), f"{line}\n")
-    elif ordinary := [node for node in earlier if _top_package(node) != "__future__"]:
+    elif ordinary := [node for node in earlier if top_package(node) != "__future__"]:
         standard = [
             n
             for n in ordinary
-            if _top_package(n) in sys.stdlib_module_names and isinstance(n, ast.Import)
+            if top_package(n) in sys.stdlib_module_names and isinstance(n, ast.Import)
         ]
         if smaller := [node for node in standard if ast.unparse(node) < line]:
             return _below(module, smaller[-1], line)
-        gap = "" if _top_package(ordinary[0]) in sys.stdlib_module_names else "\n"
+        gap = "" if top_package(ordinary[0]) in sys.stdlib_module_names else "\n"
         return Insertion(
             module.line_start(_line_owner(module, ordinary[0]).lineno), f"{line}\n{gap}"
         )
@@ -147,27 +147,6 @@ def above(module: Module, node: ast.stmt) -> int:
     while line - 1 > floor and module.line(line - 1).startswith("#"):
         line -= 1
     return module.line_start(line)
-
-
-def newly_unused(before: Module, after: Module) -> Iterator[tuple[int, int]]:
-    """The ranges to remove from `after`, for imports that only `before` used."""
-    if after.path.endswith("__init__.py"):  # Its imports may be what it is for.
-        return
-
-    def is_used(module: Module, name: str) -> bool:
-        found = module.mentions(re.compile(rf"\b{re.escape(name)}\b"))
-        in_strings = re.search(rf"""["']{re.escape(name)}\b""", module.text)
-        return bool(in_strings) or any(isinstance(n, ast.Name) for n in found)
-
-    for node in after.tree.body:
-        if isinstance(node, ast.Import | ast.ImportFrom) and _top_package(node) == "jax":
-            bound = {alias: alias.asname or alias.name.partition(".")[0] for alias in node.names}
-            dead = [
-                a
-                for a, n in bound.items()
-                if n != "*" and is_used(before, n) and not is_used(after, n)
-            ]
-            yield from removal(after, node, dead) if dead else ()
 
 
 def removal(

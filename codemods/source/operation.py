@@ -66,10 +66,11 @@ class Operation(NamedTuple):
         wrap: Mapping[ast.expr, str] = {},
         drop: Collection[ast.expr | None] = (),
         add: Mapping[str, str] = {},
+        rename: Mapping[str, str] = {},
     ) -> str:
         """A template for this operation as a call, with its layout and comments kept.
 
-        `first` goes before the arguments, `wrap` replaces some of them, and `add` adds keywords.
+        `first` goes before the arguments and `wrap` replaces some; `add` and `rename` are keywords.
         """
         from .calls import edit_call
 
@@ -82,7 +83,9 @@ class Operation(NamedTuple):
             return f"{callee or self.callee}({', '.join(parts)})"
         if self.receiver is not None:
             first = [*first, text(self.receiver)]
-        return edit_call(self.module, self.node, callee or self.callee, first, text, drop, add)
+        return edit_call(
+            self.module, self.node, callee or self.callee, first, text, drop, add, rename
+        )
 
     def respelled(self, wrap: Mapping[ast.expr, str]) -> str:
         """A template for this operation as it is spelled, with some operands replaced."""

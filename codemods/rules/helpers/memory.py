@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.experimental import pallas as pl
 from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import tpu as pltpu
 from jax.experimental.pallas import triton as pltriton
@@ -93,3 +95,38 @@ def _load(ref: Any, idx: Any, *, mask: Any = None, other: Any = None) -> Array:
     if mask is None or other is None:
         return ref[idx]
     return jnp.where(mask, ref[idx], jnp.astype(other, ref.dtype))
+
+
+def _repeat__joined(x: Array, repeats: int, axis: int) -> Array:
+    """Whole copies of x along an axis, as pltpu.repeat gave. Not jnp.repeat."""
+    return jnp.concatenate([x] * repeats, axis)
+
+
+def _elements(block_shape: Any, padding: Any = None) -> tuple[Any, ...]:
+    """A block shape whose index map counts elements, as under pl.Unblocked."""
+    pads = padding or [(0, 0)] * len(block_shape)
+    return tuple(
+        None if n is None else pl.Element(n, p) for n, p in zip(block_shape, pads)
+    )
+
+
+def _for_loop(nsteps: int, body: Any, init_state: Any) -> Any:
+    """Calls body(i, state) for each step, where the body updates the state like refs."""
+
+    class Cell:
+        def __init__(self, value: Array) -> None:
+            self.value, self.shape, self.dtype = value, value.shape, value.dtype
+
+        def __getitem__(self, index: Any) -> Array:
+            return self.value[index]
+
+        def __setitem__(self, index: Any, value: Array) -> None:
+            is_whole = index is ... or index in ((), slice(None))
+            self.value = value if is_whole else self.value.at[index].set(value)
+
+    def step(i: Array, state: Any) -> Any:
+        cells = jax.tree.map(Cell, state)
+        body(i, cells)
+        return jax.tree.map(lambda cell: cell.value, cells)
+
+    return lax.fori_loop(0, nsteps, step, init_state)

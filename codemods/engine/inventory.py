@@ -96,13 +96,8 @@ def _reached(
     judged = [sighting for sighting in group if sighting.launch.status != "skipped"]
     if not judged:
         return kernel._replace(status="skipped", reason=group[0].launch.reason)
-    paths = {path for sighting in judged for path in sighting.paths}
-
-    def concerns(case: Case) -> bool:
-        regions = case.step.regions if case.step else ()
-        return any(s.key in case.launches or s.passes_through(regions) for s in judged)
-
-    own = [c for c in cases if c.region and c.region.path in paths and concerns(c)]
+    keys = {sighting.key for sighting in judged}
+    own = [case for case in cases if not keys.isdisjoint(case.launches)]
     unmended = [case for case in own if case not in kept and not case.is_optional]
     statuses = {sighting.launch.status for sighting in judged}
     if unmended and all(case.status == "ignored" for case in unmended):

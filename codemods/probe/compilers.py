@@ -47,7 +47,7 @@ def installed(packages: Mapping[str, str]) -> frozenset[str]:
 
 
 @functools.cache
-def _devices(target: Target, count: int) -> list[Any]:
+def devices(target: Target, count: int) -> list[Any]:
     if target.platform == "tpu":
         name = next((name for size, name in target.topologies if size >= count), None)
         if name is None:
@@ -78,8 +78,8 @@ class Compiler:
         names, sizes = zip(*call.mesh, strict=True) if call.mesh else (("_",), (1,))
         try:
             count = math.prod(sizes)
-            devices = _devices(self.target, count) if self.compiles else jax.devices()[:count]
-            mesh = jax.sharding.Mesh(np.reshape(np.array(devices), sizes), names)
+            chips = devices(self.target, count) if self.compiles else jax.devices()[:count]
+            mesh = jax.sharding.Mesh(np.reshape(np.array(chips), sizes), names)
             whole = jax.sharding.PartitionSpec()
             if call.mesh:
                 function = jax.shard_map(

@@ -126,9 +126,11 @@ def kernel(launcher: Callable[..., Any], *args: Any, **options: Any) -> Any:
 
 def for_loop(nsteps: int, body: Callable[..., None], init_state: Any) -> Any:
     """JAX's private loop over refs."""
-    run_state = importlib.import_module("jax.experimental.pallas").run_state
+    refs = jax.tree.map(jax.new_ref, init_state)
+    lax.fori_loop(0, nsteps, lambda i, _: body(i, refs), None)
+    return jax.tree.map(lambda ref: ref[...], refs)
 
-    def step(i: jax.Array, state: Any) -> Any:
-        return run_state(lambda refs: body(i, refs))(state)
 
-    return lax.fori_loop(0, nsteps, step, init_state)
+def overhanging(start: int, size: int | None = None) -> jax.Array:
+    """A `pl.ds` that may run past the end of its ref, where a mask hides that."""
+    return lax.iota("int32", start) if size is None else lax.iota("int32", size) + start

@@ -21,8 +21,12 @@ _SCANS = {"cumsum": "add", "cumprod": "multiply", "cummax": "maximum", "cummin":
 _HELPERS = {
     **{name: (f"_{name}", 0) for name in ("any", "all", "floor", "ceil", "round", "isfinite")},
     **{name: (f"_{name}", 0) for name in ("top_k", "population_count", "clz")},
-    "is_finite": ("_isfinite", 0), "rint": ("_round", 0), "prod": ("_prod", 1),
-    "expm1": ("_expm1", 4), "pow": ("_negative_power", 2), "power": ("_negative_power", 2),
+    "is_finite": ("_isfinite", 0),
+    "rint": ("_round", 0),
+    "prod": ("_prod", 1),
+    "expm1": ("_expm1", 4),
+    "pow": ("_negative_power", 2),
+    "power": ("_negative_power", 2),
 }
 # Primitives that lower for some dtypes or arguments, and are emulated for the rest.
 _PARTLY_MISSING = {"top_k", "population_count", "clz", "integer_pow"}

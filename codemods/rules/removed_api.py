@@ -109,14 +109,13 @@ def _for_loop(module: Module, alias: ast.alias) -> Iterator[Rewrite]:
     uses: list[ast.AST] = list(names.uses(module, alias, alias.asname or alias.name))
     if names.imported(module, alias) == _FOR_LOOP:  # The module, and not its function.
         uses = [module.parent(use) for use in uses]
-    if not all(names.qualified(module, use) == f"{_FOR_LOOP}.for_loop" for use in uses):
-        raise CannotEdit("only for_loop itself can be rewritten; use lax.fori_loop")
+    calls = [operation_at(module, module.parent(use)) for use in uses]
+    if not all(call and call.function == f"{_FOR_LOOP}.for_loop" for call in calls):
+        raise CannotEdit("only calls of for_loop itself can be rewritten; use lax.fori_loop")
 
     def changes(function: str) -> list[Change]:
-        return [
-            Change(module, alias, ""),
-            *(Change(module, use, function, before="") for use in uses),
-        ]
+        edited = (Change(module, c.node, c.call(function), before="") for c in calls if c)
+        return [Change(module, alias, ""), *edited]
 
     yield Rewrite(
         "rewrite",

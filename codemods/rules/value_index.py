@@ -30,11 +30,9 @@ _HELPERS = {
         f"jax.lax.dynamic_{name}": f"_dynamic_{name}"
         for name in ("slice", "slice_in_dim", "index_in_dim", "update_slice", "update_slice_in_dim")
     },
-
-        "jax.numpy.take_along_axis": "_take_along_axis",
-        "jax.numpy.take": "_take_rows",
-        "jax.numpy.roll": "_roll"
-    ,
+    "jax.numpy.take_along_axis": "_take_along_axis",
+    "jax.numpy.take": "_take_rows",
+    "jax.numpy.roll": "_roll",
 }
 _MORE_WORK = "it compares every position of the axis with every wanted one, so it does more work than an index would"
 

@@ -34,7 +34,7 @@ def code(node: cst.CSTNode) -> str:
 def quoted(module: Module, node: ast.AST, parts: Mapping[ast.AST, str]) -> str:
     """A node's source, with some of the nodes in it replaced by text."""
     (position, end), pieces = module.offsets(node), []
-    for part in sorted(parts, key=module.offsets):
+    for part in sorted(parts, key=lambda part: (module.offsets(part)[0], -module.offsets(part)[1])):
         start, stop = module.offsets(part)
         if start >= position and stop <= end:
             pieces += module.text[position:start], parts[part]
@@ -63,7 +63,11 @@ def edit_call(
         args = [*map(_positional, first), *(_keyword(*item) for item in add.items())]
         return code(cst.Call(parse(callee), args))
     args = [_positional(new) for new in first]
-    args += [arg for arg, value in zip(call.args, values, strict=True) if value not in drop]
+    for arg, value in zip(call.args, values, strict=True):
+        if value not in drop:
+            args.append(arg)
+        elif args and arg is not call.args[-1] and _breaks(arg) and not _breaks(args[-1]):
+            args[-1] = args[-1].with_changes(comma=arg.comma)  # The line still ends here.
     separator = _separator(call)
     args += [_keyword(*item) for item in add.items()]
     last = call.args[-1]
@@ -95,6 +99,10 @@ def _after(arg: cst.Arg) -> cst.BaseParenthesizableWhitespace:
     return (
         arg.comma.whitespace_after if isinstance(arg.comma, cst.Comma) else arg.whitespace_after_arg
     )
+
+
+def _breaks(arg: cst.Arg) -> bool:
+    return isinstance(_after(arg), cst.ParenthesizedWhitespace)
 
 
 def _with_comment_of(

@@ -255,11 +255,8 @@ def _variants(name: str) -> Iterator[str]:
     return itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
 
 
-def _filled(module: Module, text: str, fill: Callable[[str], str | None] = lambda _: None) -> str:
-    def source(match: re.Match[str]) -> str:
-        return fill(match[0]) or module.source(module.quoted[match[0]])
-
-    return PLACEHOLDER.sub(source, text)
+def _filled(module: Module, text: str) -> str:
+    return PLACEHOLDER.sub(lambda match: module.source(module.quoted[match[0]]), text)
 
 
 def _comments(code: str) -> collections.Counter[str]:
@@ -317,9 +314,12 @@ def _obligation(
     shared = [name for name in operands if name in after]
     if not shared:
         return None
-    if before is None:
-        before = calls.quoted(module, node, {module.quoted[name]: name for name in shared})
-    parameters = {name: OPERAND.format(index) for index, name in enumerate(shared)}
-    pinned = (facts.pinned_dtype(module, module.quoted[name]) is not None for name in shared)  # type: ignore[arg-type]
-    before, after = (_filled(module, form, parameters.get) for form in (before, after))
+    parameters = {module.quoted[name]: OPERAND.format(index) for index, name in enumerate(shared)}
+    pinned = (facts.pinned_dtype(module, operand) is not None for operand in parameters)
+
+    def with_parameters(match: re.Match[str]) -> str:
+        return calls.quoted(module, module.quoted[match[0]], parameters)
+
+    before = PLACEHOLDER.sub(with_parameters, before or module.quote(node))
+    after = PLACEHOLDER.sub(with_parameters, after)
     return Obligation(before, after, tuple(operands[name] for name in shared), tuple(pinned))

@@ -35,7 +35,7 @@ class _Commands(click.Group):
             fail(f"{error.filename or 'input or output failed'}: {error.strerror}")
         except Exception as error:  # Status 1 would claim that a kernel is at fault.
             if {"-v", "--verbose"} & set(sys.argv):
-                sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+                sys.excepthook(*sys.exc_info())
             fail(f"a bug in pallas-fix stopped the run (-v shows where): {error!r}")
 
 

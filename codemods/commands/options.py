@@ -65,7 +65,10 @@ _SHARED: list[Callable[[Any], Any]] = [
         metavar="CHIP",
         callback=_split,
         shell_complete=complete_targets,
-        help=f"Compile for this chip: {', '.join(TARGETS)}. Default: tpu-v5e, and h100 if a GPU backend is imported.",
+        help=(
+            f"Compile for this chip: {', '.join(TARGETS)}. Default: tpu-v5e, and h100 if a GPU"
+            " backend is imported."
+        ),
     ),
     _many(
         "--entry",

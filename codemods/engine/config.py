@@ -24,7 +24,7 @@ _KEYS: dict[str, tuple[str, type]] = {
     "jobs": ("jobs", int),
     "timeout": ("timeout", float),
 }
-_KINDS = {list: "a list of strings", dict: "a table of strings", str: "a string"}
+_KINDS: dict[type, str] = {list: "a list of strings", dict: "a table of strings", str: "a string"}
 _KINDS |= {bool: "true or false", int: "a whole number", float: "a number"}
 
 

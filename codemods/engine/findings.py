@@ -63,7 +63,7 @@ def _finding(case: Case, is_mended: bool, draft: Draft) -> Finding:
 
 def _diff(step: Step, draft: Draft) -> str:
     before, after = draft.revision(draft.needs[step.number]), draft.revision([step.number])
-    lines = []
+    lines: list[str] = []
     for path in sorted(draft.paths[step.number]):
         old, new = (LINE_END.split(revision.view(path).text) for revision in (before, after))
         changed = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]

@@ -11,7 +11,9 @@ _SAMPLES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "probe", "sa
 _SECONDS = 120
 _PACKAGES = {
     "tpu": "'jax[tpu]=={jax}'",
-    "gpu": "jax-cuda13-plugin=={jaxlib} jax-cuda13-pjrt=={jaxlib} nvidia-cuda-nvcc nvidia-cuda-runtime",
+    "gpu": (
+        "jax-cuda13-plugin=={jaxlib} jax-cuda13-pjrt=={jaxlib} nvidia-cuda-nvcc nvidia-cuda-runtime"
+    ),
 }
 
 

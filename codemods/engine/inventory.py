@@ -35,7 +35,7 @@ def kernels(
     for kernel in found:
         by_path[_home(kernel).path].append(kernel)
     groups: dict[tuple[Span, str], list[Sighting]] = defaultdict(list)
-    reached = set()
+    reached: set[int] = set()
     for sighting in seen:
         if sighting.launch.is_stand_in or not any(path in tree for path in sighting.paths):
             continue

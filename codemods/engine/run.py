@@ -140,7 +140,10 @@ def _lowering_only(
         if settings.verify == "compile":
             raise PallasFixError(f"--verify compile: the compiler for {which} is missing; {cure}")
         if settings.verify is None:
-            yield f"Kernels were only lowered for {which}, which misses many refusals. To compile them, {cure}."
+            yield (
+                f"Kernels were only lowered for {which}, which misses many refusals. To compile"
+                f" them, {cure}."
+            )
 
 
 def _failures(observation: Observation, notes: list[str]) -> list[Problem]:
@@ -149,7 +152,10 @@ def _failures(observation: Observation, notes: list[str]) -> list[Problem]:
         for failure in run.failures:
             who = unit.test or f"the driver `{unit.job.driver.label}`"
             if failure.starved:
-                note = f"{who} stopped after a kernel that cannot run on the CPU, so later kernels may be missed."
+                note = (
+                    f"{who} stopped after a kernel that cannot run on the CPU, so later kernels"
+                    " may be missed."
+                )
                 notes += [note] * (note not in notes)
             else:
                 message = f"{who} failed: {failure.message}"
@@ -173,7 +179,7 @@ def _without_drivers(
 
 def concluded(outcome: Outcome, settings: Settings) -> Outcome:
     """With its summary and exit status worked out."""
-    statuses = [kernel.status for kernel in outcome.kernels]
+    statuses: list[str] = [kernel.status for kernel in outcome.kernels]
     reached = len(statuses) - statuses.count("unreached")
     summary = Summary(
         len(statuses), reached, *map(statuses.count, ("sound", "mended", "left", "skipped"))

@@ -64,7 +64,7 @@ def _mentions_pallas(data: bytes) -> bool:
 def _scan_file(module: Module, draft: Draft, docket: Docket, result: Scan) -> None:
     for kernel in kernels.find(module):
         launch, function = (
-            node and module.span_of(node) for node in (kernel.launch, kernel.function)
+            module.span_of(node) if node else None for node in (kernel.launch, kernel.function)
         )
         result.kernels.append(
             Found(kernel.name, launch, function, kernels.suggested_entry(module, kernel))

@@ -23,7 +23,7 @@ def progress(
     units: Iterable[Unit],
 ) -> Verdict:
     """A step stands if its fault is gone, the numerics agree, and no refusal is new."""
-    partial, cured = "", set()
+    partial, cured = "", set[object]()
     for unit in units:
         now = (
             {sighting.key: sighting for sighting in after[unit].sightings} if unit in after else {}

@@ -17,8 +17,8 @@ from .internals import fragments, interpreters, jaxprs
 from .protocol import OPERAND, Check, Comparison
 from .taps import Sample, Slot
 
-_DTYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32")
-_DTYPES += ("bfloat16", "float16", "float32")
+_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32"]
+_DTYPES += ["bfloat16", "float16", "float32"]
 _LONG = 600  # Past two chunks of 256, and no multiple of anything.
 _MOST_ELEMENTS = 1 << 22
 
@@ -210,7 +210,7 @@ def _smaller(old: Function, slots: Sequence[Slot]) -> Sequence[Slot]:
 
 def _longer(old: Function, slots: Sequence[Slot]) -> list[list[Slot]]:
     """Operands with one long axis each: the two choices that reduce over the most terms."""
-    found = []
+    found: list[tuple[int, int, list[Slot]]] = []
     axes = [range(len(slot.shape) or 1) for slot in slots]
     for chosen in itertools.islice(itertools.product(*axes), 16):
         resized = [

@@ -43,7 +43,7 @@ def compare(
         return Result(Comparison("differs", "the kernel is given other operands"))
     if operands is None:
         return Result(Comparison("none", "its operands are too large, or were never computed"))
-    for name, interpreter in interpreters.interpreters(old, backend):
+    for interpreter in interpreters.interpreters(old, backend):
         with contextlib.suppress(Exception):
             run_old, run_new = interpreter(old), interpreter(new)
             first = run_old(operands), run_new(operands)
@@ -73,7 +73,7 @@ def compare(
             tried[victims] = _is_visible(new, victims, interpreter, runs)
         visible += [key] * tried.get(victims, False)
     overflow = _overflow(old, operands, interpreter) if products else ""
-    summary = agreement.weakest(comparisons)._replace(detail=name, cases=len(runs))
+    summary = agreement.weakest(comparisons)._replace(cases=len(runs))
     return Result(summary, frozenset(visible), overflow)
 
 

@@ -41,7 +41,7 @@ def _being_lowered(error: Exception, call: Call) -> jaxprs.Placed | None:
     where: tuple[Span, ...] = ()
     found = None
     for frame, _ in reversed(frames.unwound(error)):
-        eqn = frame.f_locals.get("eqn")
+        eqn: jaxprs.Eqn = frame.f_locals.get("eqn")
         if "pallas" in frame.f_code.co_filename and jaxprs.is_eqn(eqn):
             where = jaxprs.frames_of(eqn) + where
             found = jaxprs.Placed(eqn, where)

@@ -148,7 +148,7 @@ class Response(NamedTuple):
 
 
 class Activity(NamedTuple):
-    """What a worker is about to do. Each has its own time limit, and takes the blame for a crash."""
+    """What a worker is about to do. Each has its own time limit, and is blamed for a crash."""
 
     kind: Literal["driving", "compiling", "comparing"]
     key: str

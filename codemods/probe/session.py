@@ -136,9 +136,8 @@ class Session:
         except compilers.CannotReplay as error:
             return launch._replace(status="unchecked", reason=str(error))
         if refusal is None:
-            launch = launch._replace(status="compiled" if compiles else "lowered")
-        launch = launch._replace(refusal=refusal)
-        return launch
+            return launch._replace(status="compiled" if compiles else "lowered")
+        return launch._replace(refusal=refusal)
 
     def _refusal(
         self, call: Call, compiler: compilers.Compiler, request: Request, name: str
@@ -166,7 +165,7 @@ class Session:
         self, launch: Launch, old: Recorded, call: Call, request: Request, in_kernels: set[int]
     ) -> Launch:
         assert old.call is not None
-        # An edit that no kernel's equations come from may still shape this launch, as a BlockSpec does.
+        # An edit that gives no kernel an equation may still shape this launch, as a BlockSpec does.
         watched = {
             step: spans
             for step, spans in request.watched.items()

@@ -30,7 +30,10 @@ def _results(outcome: Outcome) -> Iterator[tuple[str, str, Place, str]]:
             yield finding.rule, wording.level(finding), finding.place, _message(finding)
     for kernel in outcome.kernels:
         if kernel.status == "unreached" and not outcome.static:
-            message = f"{kernel.name} is unchecked: {kernel.reason or f'no driver reached it. Try {kernel.entry}'}"
+            message = (
+                f"{kernel.name} is unchecked:"
+                f" {kernel.reason or f'no driver reached it. Try {kernel.entry}'}"
+            )
             yield _UNREACHED, "warning", kernel.place, wording.printable(message)
 
 

@@ -31,7 +31,8 @@ def _lines(outcome: Outcome) -> Iterator[str]:
     yield from _listed(
         "Not checked",
         (
-            f"{_code(k.name)} at {_code(str(k.place))}: {_plain(k.reason) or f'try {_code(k.entry)}'}"
+            f"{_code(k.name)} at {_code(str(k.place))}:"
+            f" {_plain(k.reason) or f'try {_code(k.entry)}'}"
             for k in unchecked
         ),
     )

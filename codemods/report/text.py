@@ -34,7 +34,8 @@ def lines(outcome: Outcome, verbose: bool) -> Iterator[str]:
             yield f"{name}: {kernel.status} ({kernel.accepted})"
     yield from (f"note: {printable(note)}" for note in outcome.notes)
     if written := [printable(file.path) for file in outcome.files if file.written]:
-        yield f"Wrote {', '.join(written) if len(written) < 6 else wording.count(len(written), 'file')}."
+        which = ", ".join(written) if len(written) < 6 else wording.count(len(written), "file")
+        yield f"Wrote {which}."
     if outcome.commits:
         where = f" on the branch {printable(outcome.branch)}" if outcome.branch else ""
         yield f"Made {wording.count(len(outcome.commits), 'commit')}{where}."
@@ -63,7 +64,10 @@ def _finding(finding: Finding, verbose: bool) -> Iterator[str]:
     word = "error" if finding.remains else finding.status
     colour = _COLOURS.get(word, "red")
     heading = click.style(f"{word}[{finding.rule}]", fg=colour, bold=True)
-    yield f"{click.style(printable(str(finding.place)), bold=True)}: {heading}: {printable(finding.cause)}"
+    yield (
+        f"{click.style(printable(str(finding.place)), bold=True)}: {heading}:"
+        f" {printable(finding.cause)}"
+    )
     yield from _excerpt(finding, colour)
     for label, text in wording.details(finding):
         if label == "compiler" and finding.targets:

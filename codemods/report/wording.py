@@ -26,7 +26,10 @@ def summary(outcome: Outcome) -> str:
     s = outcome.summary
     if outcome.static:
         faults = sum(finding.status not in ("note", "ignored") for finding in outcome.findings)
-        return f"{count(s.found, 'kernel')} found, 0 reached: none was run or compiled. {count(faults, 'fault')} in the source."
+        return (
+            f"{count(s.found, 'kernel')} found, 0 reached: none was run or compiled."
+            f" {count(faults, 'fault')} in the source."
+        )
     is_pending = any(finding.status == "verified" for finding in outcome.findings)
     parts = [
         f"{s.reached} reached",
@@ -35,7 +38,10 @@ def summary(outcome: Outcome) -> str:
         f"{s.left} left",
     ]
     parts += [f"{s.skipped} skipped"] * bool(s.skipped)
-    return f"{count(s.found, 'kernel')} found, {', '.join(parts)} ({', '.join(outcome.targets)}; JAX {outcome.jax})."
+    return (
+        f"{count(s.found, 'kernel')} found, {', '.join(parts)} ({', '.join(outcome.targets)}; JAX"
+        f" {outcome.jax})."
+    )
 
 
 def details(finding: Finding) -> list[tuple[str, str]]:

@@ -91,7 +91,7 @@ NAMES = (
     Name("plgpu.unswizzle_ref", "0.10.2", advice=_TRANSFORMS),
     Name("plgpu.untile_ref", "0.10.2", advice=_TRANSFORMS),
     Name("plsc.BlockSpec", "0.10.1", advice="Use pl.BlockSpec, which has no indexed_by."),
-    Name("plsc.MemoryRef", "0.10.1", advice="Use pl.MemoryRef, or a memory space: pltpu.VMEM(...)."),
+    Name("plsc.MemoryRef", "0.10.1", advice="Use pl.MemoryRef, or pltpu.VMEM(...) and the like."),
     *(Name(f"pl.ops.gpu.{name}", "0.12.1", advice="It moved to Tokamax, with another API.")
       for name in _GPU_OPS),
 )

@@ -25,7 +25,10 @@ def _rounded(whole: Array, block: Array) -> list[int]:
 
 def diagnose(fault: Fault) -> str | None:
     if re.search(_TPU, fault.message):
-        rule = "the last two dimensions of a TPU block must be multiples of 8 and 128, or the array's own"
+        rule = (
+            "the last two dimensions of a TPU block must be multiples of 8 and 128, or the"
+            " array's own"
+        )
         for whole, block in fault.launch.blocks:
             if (better := _rounded(whole, block)) != list(block.shape):
                 return f"{rule}: {whole} is cut into {list(block.shape)}, where {better} would do"
@@ -42,6 +45,8 @@ def diagnose(fault: Fault) -> str | None:
 RULE = Rule(
     errors=(_TPU, r"Triton.*power of 2|size that is a power of 2"),
     diagnose=diagnose,
-    advice="Choose such a block and adjust the grid, or pad the array and mask what lies outside it.",
+    advice=(
+        "Choose such a block and adjust the grid, or pad the array and mask what lies outside it."
+    ),
     order=15,
 )

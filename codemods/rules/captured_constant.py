@@ -15,15 +15,18 @@ _ERROR = r"captures (?:non-scalar array )?constants"
 
 def diagnose(fault: Fault) -> str | None:
     found = re.search(rf"{_ERROR} \[(.*?\])\]", fault.message)
-    return (
-        found
-        and f"the kernel `{fault.launch.name}` closes over arrays, and can only be given them: {found[1]}"
+    return found and (
+        f"the kernel `{fault.launch.name}` closes over arrays, and can only be given them:"
+        f" {found[1]}"
     )
 
 
 RULE = Rule(
     errors=(_ERROR,),
     diagnose=diagnose,
-    advice="Pass each as an input with its own BlockSpec, or compute it in the kernel, as from lax.broadcasted_iota.",
+    advice=(
+        "Pass each as an input with its own BlockSpec, or compute it in the kernel, as from"
+        " lax.broadcasted_iota."
+    ),
     order=15,
 )

@@ -15,7 +15,10 @@ from .rule import Fault, Rewrite, Rule
 def diagnose(fault: Fault) -> str | None:
     if fault.primitive != "conv_general_dilated":
         return None
-    return f"{fault.hardware} cannot convolve {fault.equation.operands[0]} with {fault.equation.operands[1]}"
+    return (
+        f"{fault.hardware} cannot convolve {fault.equation.operands[0]} with"
+        f" {fault.equation.operands[1]}"
+    )
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:
@@ -31,6 +34,9 @@ RULE = Rule(
     diagnose=diagnose,
     rewrites=rewrites,
     strategies={"taps": "add up one matrix product for each tap of the window"},
-    advice="Write it as a sum of matrix products, one for each tap. Dilation and groups are not rewritten.",
+    advice=(
+        "Write it as a sum of matrix products, one for each tap. Dilation and groups are not"
+        " rewritten."
+    ),
     order=20,
 )

@@ -40,7 +40,10 @@ def _launch(fault: Fault) -> Operation | None:
 def diagnose(fault: Fault) -> str | None:
     if "backend" not in fault.launch.defaults or _launch(fault) is None:
         return None
-    return "the launch names no backend, so this JAX gives it to Mosaic GPU, where it used to go to Triton"
+    return (
+        "the launch names no backend, so this JAX gives it to Mosaic GPU, where it used to go to"
+        " Triton"
+    )
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:

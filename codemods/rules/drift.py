@@ -18,6 +18,12 @@ def dotted(name: str) -> str:
     return MODULES[alias] + dot + rest
 
 
+def missing(rows: Iterable[Name]) -> str:
+    """A pattern for the error that Python gives for any of these names."""
+    words = "|".join(dotted(row.old).rpartition(".")[2] for row in rows)
+    return f"(has no attribute|cannot import name) '({words})'"
+
+
 @functools.cache
 def _index(rows: tuple[Name, ...]) -> tuple[dict[str, Name], re.Pattern[str]]:
     words = {dotted(row.old).rpartition(".")[2] for row in rows}

@@ -3,7 +3,8 @@
     Invalid vector type for load / Unsupported type in mosaic dialect: 'f16'
 
 No rewrite inside the kernel is known. A cast at the launch would compile, but it adds a pass over
-the array and changes the memory traffic that the kernel was written to save, so it is yours to make.
+the array and changes the memory traffic that the kernel was written to save, so that is left
+to you.
 """
 
 from .rule import Fault, Rule

@@ -14,7 +14,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ..probe.protocol import READINGS
+from ..probe.protocol import READINGS, Span
 from ..source import facts, names
 from ..source.change import CannotEdit, Change
 from ..source.module import Module
@@ -36,7 +36,7 @@ def diagnose(fault: Fault) -> str | None:
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:
     body = fault.equation.params["mgpu_fn"]
-    if not isinstance(body, tuple) or not (found := inline_mgpu.body_at(fault, body)):
+    if not isinstance(body, Span) or not (found := inline_mgpu.body_at(fault, body)):
         return
     module, function, declaration = found
     declared = facts.argument(declaration, None, "return_type")

@@ -96,6 +96,9 @@ RULE = Rule(
     diagnose=diagnose,
     rewrites=rewrites,
     strategies={"layouts": "declare the layouts that the arguments have"},
-    advice="Give arg_types as layouts, and return_type as plgpu.ShapeDtypeStruct(shape, dtype, layout).",
+    advice=(
+        "Give arg_types as layouts, and return_type as plgpu.ShapeDtypeStruct(shape, dtype,"
+        " layout)."
+    ),
     order=20,
 )

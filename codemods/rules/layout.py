@@ -31,6 +31,10 @@ def diagnose(fault: Fault) -> str | None:
 RULE = Rule(
     errors=(_ERROR,),
     diagnose=diagnose,
-    advice="On a TPU, keep the last two axes whole and multiples of 8 and 128, and mark aligned indices with pl.multiple_of. On Mosaic GPU, use multiples of 128 elements, keep booleans out of refs, and name layouts with plgpu.layout_cast.",
+    advice=(
+        "On a TPU, keep the last two axes whole and multiples of 8 and 128, and mark aligned"
+        " indices with pl.multiple_of. On Mosaic GPU, use multiples of 128 elements, keep"
+        " booleans out of refs, and name layouts with plgpu.layout_cast."
+    ),
     order=90,
 )

@@ -67,6 +67,8 @@ RULE = Rule(
     diagnose=diagnose,
     rewrites=rewrites,
     strategies={"emulate": "make it of primitives that the target has"},
-    advice="Compute it outside the kernel, where XLA has it, or write it with operations that lower.",
+    advice=(
+        "Compute it outside the kernel, where XLA has it, or write it with operations that lower."
+    ),
     order=35,
 )

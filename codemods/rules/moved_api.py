@@ -104,7 +104,7 @@ def _rekeyed(module: Module, node: ast.keyword, row: Keyword, project: Project) 
 
 RULE = Rule(
     errors=(
-        rf"(has no attribute|cannot import name) '({'|'.join(row.old.removesuffix('()').rpartition('.')[2] for row in NAMES)})'",
+        drift.missing(NAMES),
         rf"unexpected keyword argument '({'|'.join(row.old for row in KEYWORDS)})'",
         r"No module named 'jax\.experimental\.pallas",
     ),

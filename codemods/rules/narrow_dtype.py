@@ -42,7 +42,10 @@ def diagnose(fault: Fault) -> str | None:
     if not (kinds := _narrow(fault)) or any(x.is_ref for x in fault.equation.operands):
         return None
     if fault.primitive == "convert_element_type":
-        return f"{fault.hardware} cannot convert {fault.dtypes[0]} to {fault.equation.results[0].dtype} here"
+        return (
+            f"{fault.hardware} cannot convert {fault.dtypes[0]} to"
+            f" {fault.equation.results[0].dtype} here"
+        )
     return f"{fault.hardware} has no `{fault.primitive}` for {kinds[0]}"
 
 

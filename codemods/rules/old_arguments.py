@@ -115,7 +115,8 @@ def _params(launch: Operation, project: Project) -> Iterator[Rewrite]:
                 if "cost_estimate" in spelled
                 else {}
             )
-            new = f"{_BACKENDS[key]}.CompilerParams({', '.join(f'{k}={quote(v)}' for k, v in spelled.items())})"
+            options = ", ".join(f"{name}={quote(value)}" for name, value in spelled.items())
+            new = f"{_BACKENDS[key]}.CompilerParams({options})"
         else:
             new = f"{_BACKENDS[key]}.CompilerParams(**{quote(fields)})"
     elif not (params and isinstance(names.followed(module, params), ast.Call)):
@@ -138,7 +139,7 @@ def _params(launch: Operation, project: Project) -> Iterator[Rewrite]:
 def _types(launch: Operation, project: Project, since: str) -> Iterator[Rewrite]:
     drift.require(project, "out_type=", since)
     positional = launch.args[1:2] if "mosaic_gpu" in launch.function else ()
-    add = {"out_type": launch.module.quote(arg) for arg in positional}
+    add = {"out_type": launch.module.quote(positional[0])} if positional else {}
     template = launch.call(drop=positional, add=add, rename=_RENAMED)
     yield _modelled(launch, template, launch.call(f"{READINGS}.kernel", first=[launch.callee]))
 

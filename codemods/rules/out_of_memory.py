@@ -13,7 +13,10 @@ from ..probe.protocol import Array
 from . import dtypes
 from .rule import Fault, Rule
 
-_ERROR = r"(?i)RESOURCE_EXHAUSTED|out of memory|vmem limit|exceeds available shared memory|shared memory (size )?limit"
+_ERROR = (
+    r"(?i)RESOURCE_EXHAUSTED|out of memory|vmem limit|exceeds available shared memory"
+    r"|shared memory (size )?limit"
+)
 
 
 def _mebibytes(array: Array) -> float:
@@ -39,6 +42,9 @@ def diagnose(fault: Fault) -> str | None:
 RULE = Rule(
     errors=(_ERROR,),
     diagnose=diagnose,
-    advice="Use smaller blocks over a larger grid, or less scratch. On a TPU, pltpu.CompilerParams(vmem_limit_bytes=...) raises the limit up to the chip's size.",
+    advice=(
+        "Use smaller blocks over a larger grid, or less scratch. On a TPU,"
+        " pltpu.CompilerParams(vmem_limit_bytes=...) raises the limit up to the chip's size."
+    ),
     order=5,
 )

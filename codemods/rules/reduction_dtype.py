@@ -25,7 +25,10 @@ def diagnose(fault: Fault) -> str | None:
         return None
     if fault.dtypes[0] == "float32":
         return None
-    return f"{fault.hardware} cannot take the {fault.primitive.removeprefix('reduce_')} of {fault.equation.operands[0]}"
+    return (
+        f"{fault.hardware} cannot take the {fault.primitive.removeprefix('reduce_')} of"
+        f" {fault.equation.operands[0]}"
+    )
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:

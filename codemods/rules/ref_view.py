@@ -147,7 +147,10 @@ RULE = Rule(
         "uint8-scratch": "declare the scratch buffer as the same number of bytes",
         "value-bitcast": "bitcast the values that are loaded and stored, and not the ref",
     },
-    advice="Use lax.bitcast_convert_type on loaded values, or give the aliases a uint8 buffer of their own.",
+    advice=(
+        "Use lax.bitcast_convert_type on loaded values, or give the aliases a uint8 buffer of"
+        " their own."
+    ),
     proves=proves,
     order=10,
 )

@@ -128,7 +128,7 @@ def _for_loop(module: Module, alias: ast.alias) -> Iterator[Rewrite]:
 
 RULE = Rule(
     errors=(
-        rf"(has no attribute|cannot import name) '({'|'.join(row.old.partition('.')[2] for row in REWRITTEN)})'",
+        drift.missing(REWRITTEN),
         r"pl\.dot was",
         r"control_flow\.for_loop",
     ),

@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..probe.protocol import Backend, Equation, Launch, Refusal, Span
@@ -120,11 +120,11 @@ def _typed_like(operand: ast.expr) -> ast.expr:
 
 class Rewrite(NamedTuple):
     strategy: str
-    changes: list[Change]
+    changes: Sequence[Change]
     ulps: int = 0  # How differently it may round. With 0, every bit must stay.
     # How the original is read if it has no runnable meaning, in words and as changes to it.
     model: str = ""
-    reading: list[Change] = []
+    reading: Sequence[Change] = ()
     changes_results: bool = False  # Only ever on request.
     structural: bool = False  # It changes how the kernel is arranged, and no equation.
     unconditional: bool = False  # It holds for every operand, so it needs no driver.

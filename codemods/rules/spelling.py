@@ -39,7 +39,7 @@ def through(operation: Operation, helper: str) -> str:
 
 
 def reference_to(operation: Operation, function: str) -> ast.expr | None:
-    """Where a function is named, if the operation calls it through `partial`, `vmap` or the like."""
+    """Where a function is named, if the operation calls it through the likes of `partial`."""
     if not isinstance(operation.node, ast.Call):
         return None
     callee = names.followed(operation.module, operation.node.func)

@@ -73,7 +73,9 @@ def _widened(product: Product) -> Iterator[Rewrite]:
             reading=[operation.replaced_by(read)],
             changes_results=True,
             refused_on=products.REFUSED_ON.get(helper, ()),
-            warning=f"results change: the product is now int32, and no longer wraps to {product.result}",
+            warning=(
+                f"results change: the product is now int32, and no longer wraps to {product.result}"
+            ),
         )
 
 

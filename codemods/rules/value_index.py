@@ -34,13 +34,19 @@ _HELPERS = {
     "jax.numpy.take": "_take_rows",
     "jax.numpy.roll": "_roll",
 }
-_MORE_WORK = "it compares every position of the axis with every wanted one, so it does more work than an index would"
+_MORE_WORK = (
+    "it compares every position of the axis with every wanted one, so it does more work than an"
+    " index would"
+)
 
 
 def diagnose(fault: Fault) -> str | None:
     if fault.primitive not in _WHAT:
         return None
-    return f"{fault.hardware} cannot {_WHAT[fault.primitive]} the value {fault.equation.operands[0]} in this way"
+    return (
+        f"{fault.hardware} cannot {_WHAT[fault.primitive]} the value {fault.equation.operands[0]}"
+        " in this way"
+    )
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:

@@ -33,7 +33,7 @@ def code(node: cst.CSTNode) -> str:
 
 def quoted(module: Module, node: ast.AST, parts: Mapping[ast.AST, str]) -> str:
     """A node's source, with some of the nodes in it replaced by text."""
-    (position, end), pieces = module.offsets(node), []
+    (position, end), pieces = module.offsets(node), list[str]()
     for part in sorted(parts, key=lambda part: (module.offsets(part)[0], -module.offsets(part)[1])):
         start, stop = module.offsets(part)
         if start >= position and stop <= end:

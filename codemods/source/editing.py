@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import tokenize
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import PallasFixError
@@ -205,7 +205,7 @@ class _Editor:
         stem = helpers.name_for(helper, function)
         for name in _variants(stem):
             text = helpers.styled(tree, name, module, sorted(set(own_imports)))
-            scope, bound = names.lookup(module, name, at)
+            bound = names.lookup(module, name, at)[1]
             if (
                 (same := helpers.is_defined(module, text, name))
                 and bound == [same]
@@ -315,7 +315,7 @@ def _obligation(
     if not shared:
         return None
     parameters = {module.quoted[name]: OPERAND.format(index) for index, name in enumerate(shared)}
-    pinned = (facts.pinned_dtype(module, operand) is not None for operand in parameters)
+    pinned = (isinstance(x, ast.expr) and bool(facts.pinned_dtype(module, x)) for x in parameters)
 
     def with_parameters(match: re.Match[str]) -> str:
         return calls.quoted(module, module.quoted[match[0]], parameters)

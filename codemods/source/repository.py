@@ -43,7 +43,7 @@ class Repository:
         self._check()
 
     def _run(self, *arguments: str) -> str:
-        status, output, errors = self._git.execute(  # type: ignore[call-overload]
+        status, output, errors = self._git.execute(
             ["git", *arguments], with_extended_output=True, with_exceptions=False
         )
         if status:

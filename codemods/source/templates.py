@@ -22,7 +22,7 @@ def parse(template: str) -> cst.CSTNode:
     try:
         return calls.parse(template)
     except CannotEdit:
-        return cst.parse_statement(template).body[0]  # type: ignore[union-attr, index]
+        return cst.parse_statement(template).body[0]  # type: ignore[index]
 
 
 def render(module: Module, template: str, spell: Speller) -> str:

@@ -45,8 +45,8 @@ def replayed(function: Callable[[Any], Any], array: jax.Array) -> jax.Array:
         module.operation.attributes["mosaic_gpu.arch_major"] = ir.IntegerAttr.get(int32, 9)
         module.operation.attributes["mosaic_gpu.arch_minor"] = ir.IntegerAttr.get(int32, 0)
         with ir.InsertionPoint(module.body):
-            signature = [mgpu.utils.dtype_to_ir_type(array.dtype)], []
-            block = func.FuncOp("cast", signature).add_entry_block()
+            operand = mgpu.utils.dtype_to_ir_type(array.dtype)
+            block = func.FuncOp("cast", ([operand], [])).add_entry_block()
         with ir.InsertionPoint(block):
             is_signed = mgpu.utils.is_signed(array.dtype)
             result = function(mgpu.FragmentedArray.splat(*block.arguments, (), is_signed=is_signed))

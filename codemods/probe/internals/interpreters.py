@@ -72,15 +72,15 @@ def _lowers(eqn: Any) -> bool:
     return is_plain or (is_known and "dma" not in primitive.name and "sema" not in primitive.name)
 
 
-def interpreters(call: Call, backend: str) -> Iterator[tuple[str, Callable[[Call], Run]]]:
-    """Ways to run the launch, by name, fastest first."""
+def interpreters(call: Call, backend: str) -> Iterator[Callable[[Call], Run]]:
+    """Ways to run the launch, fastest first."""
     used = {eqn.primitive.name for eqn, _ in call.equations}
     ways = {"the generic interpreter": _generic}
     if backend == "tpu":
         ways["the TPU interpreter"] = _tpu
     elif backend == "mosaic-gpu":
         ways["the Mosaic GPU interpreter"] = _gpu
-    return ((name, way) for name, way in ways.items() if used.isdisjoint(_WRONG_IN[name]))
+    return (way for name, way in ways.items() if used.isdisjoint(_WRONG_IN[name]))
 
 
 def _runner(call: Call, mode: Any, reset: Callable[[], None] = lambda: None) -> Run:

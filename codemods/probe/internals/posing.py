@@ -15,8 +15,10 @@ from . import patching
 
 _DEVICES = 4  # For `shard_map`. A driver that asks for another number gets it.
 # The parts of JAX that choose kernels by chip. The rest must know that it runs on a CPU.
-_FOOLED = ("jax._src.pallas", "jax._src.test_util", "jax._src.mesh", "jax._src.tpu_info")
-_FOOLED += ("jax._src.gpu_info", "jax.experimental")
+_FOOLED = (
+    "jax.experimental",
+    *(f"jax._src.{name}" for name in ("pallas", "test_util", "mesh", "tpu_info", "gpu_info")),
+)
 _target = TARGETS[DEFAULT_TPU]
 _real_platform = xla_client.Device.platform.__get__
 
@@ -35,11 +37,11 @@ def install() -> None:
     for module in (jax, xla_bridge):
         for name in ("devices", "local_devices", "device_count", "local_device_count"):
             setattr(module, name, _on_the_cpu(getattr(module, name)))
-        module.default_backend = _either(lambda: _target.platform, module.default_backend)
+        vars(module)["default_backend"] = _either(lambda: _target.platform, module.default_backend)
     jax.lax.platform_dependent = _platform_dependent
     patching.on_import("jax._src.test_util", _pose_test_util)
     # Mosaic GPU 0.10 reads this from a mesh's abstract device, and takes 9.0 without it.
-    jax.sharding.AbstractDevice.compute_capability = property(  # type: ignore[attr-defined]
+    jax.sharding.AbstractDevice.compute_capability = property(
         lambda _: _target.compute_capability or "9.0"
     )
 

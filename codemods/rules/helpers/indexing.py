@@ -119,7 +119,7 @@ def _clamped(start: Any, size: int, length: int) -> Array:
 def _dynamic_slice_in_dim(
     x: Array, start_index: Any, slice_size: int, axis: int = 0
 ) -> Array:
-    """lax.dynamic_slice_in_dim, by comparing positions: the target lacks it for values."""
+    """lax.dynamic_slice_in_dim, by comparing positions: the target lacks it."""
     axis %= x.ndim
     start = _clamped(start_index, slice_size, x.shape[axis])
     return (
@@ -182,7 +182,7 @@ def _take_rows(a: Array, indices: Array, axis: Any = None) -> Array:
 
 
 def _updated(x: Array, index: Any, value: Any, how: str = "set") -> Array:
-    """x.at[index].set(value), or .add and so on, as a select: the target has no scatter."""
+    """x.at[index].set(value), or .add and so on, as a select in place of a scatter."""
     parts = _by_axis(x, index)
     is_basic = all(isinstance(part, slice) or jnp.ndim(part) == 0 for part in parts)
     if not (is_basic and jnp.result_type(x, value) == x.dtype and x.dtype != jnp.bool_):

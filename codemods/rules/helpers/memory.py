@@ -111,7 +111,7 @@ def _elements(block_shape: Any, padding: Any = None) -> tuple[Any, ...]:
 
 
 def _for_loop(nsteps: int, body: Any, init_state: Any) -> Any:
-    """Calls body(i, state) for each step, where the body updates the state like refs."""
+    """Calls body(i, state) for each step, where the body updates it like refs."""
 
     class Cell:
         def __init__(self, value: Array) -> None:

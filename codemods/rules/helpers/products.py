@@ -98,7 +98,7 @@ def _op_bf16_chunks(op: Op, a: Array, b: Array, **options: Any) -> Array:
     xs = jnp.split(a.astype(jnp.bfloat16), cuts, -1)
     ys = jnp.split(b.astype(jnp.bfloat16), cuts, max(b.ndim - 2, 0))
     parts = (op(x, y, preferred_element_type=jnp.float32) for x, y in zip(xs, ys))
-    return sum(part.astype(jnp.int32) for part in parts).astype(dtype)
+    return jnp.astype(sum(part.astype(jnp.int32) for part in parts), dtype)
 
 
 def _op_bf16_chunks__general(
@@ -120,7 +120,7 @@ def _op_bf16_chunks__general(
         op(x, y, dimension_numbers, preferred_element_type=jnp.float32)
         for x, y in zip(xs, ys)
     )
-    return sum(part.astype(jnp.int32) for part in parts).astype(dtype)
+    return jnp.astype(sum(part.astype(jnp.int32) for part in parts), dtype)
 
 
 def _op_by_vector(op: Op, a: Array, b: Array, **options: Any) -> Array:
@@ -152,7 +152,7 @@ def _op_by_vector__general(
 
 
 def _op_in_limbs(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Array:
-    """op for any integers, as a sum of int8 products: the target multiplies no others."""
+    """op for any integers, as a sum of int8 products: the target has no others."""
     dtype = jax.eval_shape(lambda: op(a, b, *args, **options)).dtype
     is_integer = all(jnp.issubdtype(t, jnp.integer) for t in (a.dtype, b.dtype, dtype))
     if not (is_integer and dtype.itemsize <= 4):
@@ -172,7 +172,7 @@ def _op_in_limbs(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Arra
         for i, x in zip(range(size), limbs(a))
         for j, y in enumerate(ys[: size - i])  # Higher products overflow the result.
     )
-    return sum(parts).astype(dtype)
+    return jnp.astype(sum(parts), dtype)
 
 
 def _op_in_full(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Array:

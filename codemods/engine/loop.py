@@ -143,7 +143,7 @@ class Loop:
             step = case.step
             assert step is not None
             case.evidence, obstacle = verdicts.evidence(step, self._last)
-            case.launches.update(sighting.key for sighting in verdicts.through(step, self._last))
+            case.launches.update(sighting.key for sighting in verdicts.affected(step, self._last))
             harm = verdicts.counterexample(step, self._last)
             harm = harm or (verdicts.regression(step, self.first, self._last) if is_final else None)
             case.status, case.obstacle = ("unproved" if obstacle else "verified"), obstacle

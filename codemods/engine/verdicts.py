@@ -165,6 +165,13 @@ def _nearby(step: Step, observation: Observation) -> Iterator[Sighting]:
             )
 
 
+def affected(step: Step, observation: Observation) -> list[Sighting]:
+    """The launches that need a step, if only because their driver stops without it."""
+    stopped = {key[0] for key in step.cured if isinstance(key, tuple)}
+    later = (sighting for sighting in sightings(observation) if sighting.unit in stopped)
+    return through(step, observation) or list(_nearby(step, observation)) or list(later)
+
+
 def counterexample(step: Step, observation: Observation) -> str | None:
     kernels = (
         s.launch.comparison for s in through(step, observation) or _nearby(step, observation)

@@ -23,6 +23,8 @@ _LONG = 600  # Past two chunks of 256, and no multiple of anything.
 _MOST_ELEMENTS = 1 << 22
 
 Function = Callable[..., list[Any]]
+# By the two traces: a repository often needs the same edit in many places.
+_compared: dict[tuple[str, str, int], Comparison] = {}
 
 
 def compare(check: Check, samples: Sequence[Sample]) -> Comparison:
@@ -81,7 +83,6 @@ def _trace(function: Function, slots: Sequence[Slot]) -> Any:
 def _compare(
     old: Function, new: Function, slots: Sequence[Slot], ulps: int, may_assert: bool = False
 ) -> Comparison:
-    exact = ulps == 0
     operands = " and ".join(f"{s.dtype}[{','.join(map(str, s.shape))}]" for s in slots)
     caller = f"for {operands or 'these arguments'}"
     try:
@@ -99,11 +100,20 @@ def _compare(
         return Comparison("differs", f"{caller}, the edit raises {type(error).__name__}: {reason}")
     if [x.weak_type for x in before.out_avals] != [x.weak_type for x in after.out_avals]:
         return Comparison("differs", f"{caller}, the result would promote differently")
-    if jaxprs.fingerprint(before) == jaxprs.fingerprint(after):
+    prints = jaxprs.fingerprint(before), jaxprs.fingerprint(after)
+    if prints[0] == prints[1]:
         return Comparison("identical")
     if any(math.prod(slot.shape) > _MOST_ELEMENTS for slot in slots):
         return Comparison("none", "its operands are too large")
+    if (key := (*prints, ulps)) not in _compared:
+        _compared[key] = _on_values(before, after, slots, ulps)
+    result = _compared[key]
+    is_different = result.agreement == "differs"
+    return result._replace(detail=f"{caller}, {result.detail}") if is_different else result
 
+
+def _on_values(before: Any, after: Any, slots: Sequence[Slot], ulps: int) -> Comparison:
+    exact = ulps == 0
     drift = agreement.reordering_error(eqn for eqn, _ in jaxprs.walk({"jaxpr": before}))
     run_old, run_new = (interpreters.runner(trace) for trace in (before, after))
     results = []
@@ -115,14 +125,14 @@ def _compare(
         try:
             got = run_new(inputs)
         except Exception as error:
-            return Comparison("differs", f"{caller}, the edit raises {type(error).__name__}")
+            return Comparison("differs", f"the edit raises {type(error).__name__}")
         if len(want) != len(got):
-            return Comparison("differs", f"{caller}, the edit gives {len(got)} results")
+            return Comparison("differs", f"the edit gives {len(got)} results")
         sizes = run_old(list(map(_magnitude, inputs))) if drift and not exact else want
         for a, b, size in zip(want, got, sizes, strict=True):
             result = agreement.compare(a, b, None if exact else _bound(a, size, ulps, drift))
             if result.agreement == "differs":
-                return result._replace(detail=f"{caller}, on {label}, {result.detail}")
+                return result._replace(detail=f"on {label}, {result.detail}")
             results.append(result)
     return agreement.weakest(results)
 
@@ -220,7 +230,16 @@ def _longer(old: Function, slots: Sequence[Slot]) -> list[list[Slot]]:
             for s, axis in zip(slots, chosen, strict=True)
         ]
         with contextlib.suppress(Exception):
-            equations = jaxprs.walk({"jaxpr": _trace(old, resized)})
-            length = max((agreement.reduction_length(eqn) for eqn, _ in equations), default=1)
-            found.append((-length, len(found), resized))
+            equations = [eqn for eqn, _ in jaxprs.walk({"jaxpr": _trace(old, resized)})]
+            if not any(map(_has_long_window, equations)):
+                length = max(map(agreement.reduction_length, equations), default=1)
+                found.append((-length, len(found), resized))
     return [resized for *_, resized in sorted(found)[:2]]
+
+
+def _has_long_window(eqn: jaxprs.Eqn) -> bool:
+    """No kernel convolves with such a window, and an edit that unrolls it would take minutes."""
+    if eqn.primitive.name != "conv_general_dilated":
+        return False
+    window = eqn.params["dimension_numbers"].rhs_spec[2:]
+    return any(eqn.invars[1].aval.shape[axis] == _LONG for axis in window)

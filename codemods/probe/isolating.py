@@ -15,7 +15,7 @@ from .internals.launches import Call
 from .protocol import Refusal
 
 _MOST_TRIED = 40
-_HARMLESS = {"broadcast_in_dim", "iota", "program_id", "num_programs", "axis_index"}
+_HARMLESS = {"broadcast_in_dim", "program_id", "num_programs", "axis_index"}
 
 
 def place(refusal: Refusal, call: Call, verdict: Callable[[Call], Refusal | None]) -> Refusal:
@@ -44,7 +44,7 @@ def _suspects(call: Call) -> list[jaxprs.Placed]:
     distinct: dict[str, jaxprs.Placed] = {}
     for placed in call.equations:
         eqn = placed.eqn
-        is_array_op = bool(eqn.invars and eqn.outvars and eqn.invars[0].aval.shape)
+        is_array_op = eqn.outvars and (eqn.invars or eqn.outvars)[0].aval.shape
         if is_array_op and not eqn.effects and not jaxprs.inner(eqn.params):
             if eqn.primitive.name not in _HARMLESS and placed.frames:
                 distinct.setdefault(str(jaxprs.equation(eqn)), placed)

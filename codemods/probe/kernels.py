@@ -51,7 +51,7 @@ def compare(
     else:
         return Result(Comparison("none", "no interpreter runs it reliably"))
 
-    slack = _slack(new, inexact)
+    slack = _slack(old, new, inexact)
     comparisons, runs = [], []
     for label, inputs in _input_sets(operands, old.index_operands):
         try:
@@ -103,11 +103,13 @@ def _inside(call: Call, spans: Sequence[Span]) -> list[jaxprs.Eqn]:
     ]
 
 
-def _slack(call: Call, inexact: Sequence[Span]) -> float:
+def _slack(old: Call, new: Call, inexact: Sequence[Span]) -> float:
     """The relative error that the edits may cause. Exact edits cause none."""
-    equations = _inside(call, inexact)
+    equations = _inside(new, inexact)
+    kept = {eqn.primitive for eqn, _ in new.equations}
+    emulated = [eqn for eqn, _ in old.equations if eqn.primitive not in kept]
     units = [agreement.epsilon(v.aval.dtype) for eqn in equations for v in eqn.outvars]
-    depth = math.sqrt(max(map(agreement.reduction_length, equations), default=1))
+    depth = math.sqrt(max(map(agreement.reduction_length, equations + emulated), default=1))
     return max([*units, depth * agreement.epsilon(np.float32)]) if equations else 0.0
 
 

@@ -44,6 +44,7 @@ def rewrites(fault: Fault) -> Iterator[Rewrite]:
     # A plain load is strided, in vectors of as many elements as fit.
     layouts += [f"plgpu.Layout.WG_STRIDED({{}}, vec_size={size})" for size in (1, 2, 4, 8)]
     reading = [Change(module, declaration.func, f"{READINGS}.inline_mgpu")]
+    calls = [(module, call) for call in inline_mgpu.calls(module, declaration)]
     for layout in dict.fromkeys(layouts):
         changes = []
         for node in (*arguments, *results):
@@ -57,7 +58,7 @@ def rewrites(fault: Fault) -> Iterator[Rewrite]:
                 )
                 changes.append(Change(module, node, text, before=""))
         if changes:
-            yield Rewrite("layouts", changes, reading=reading, structural=True)
+            yield Rewrite("layouts", changes, reading=reading, structural=True, used_at=calls)
 
 
 def _leaves(module: Module, node: ast.expr | None) -> list[ast.expr]:

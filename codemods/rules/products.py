@@ -60,7 +60,7 @@ class Product(NamedTuple):
         if helper not in _AXIS_AWARE:
             return function and f"{helper}[{function}]"
         if operation.name == "tensordot":
-            return f"_op_tensordot[{helper}__general[lax.dot_general]]"
+            return f"_op_as_tensordot[{helper}__general[lax.dot_general]]"
         if self.has_dimensions:
             return f"{helper}__general[lax.dot_general]"
         return f"{helper}[{function}]" if operation.function in _MATRIX else None

@@ -133,6 +133,8 @@ class Rewrite(NamedTuple):
     refused_on: tuple[str, ...] = ()  # Targets known to lower it, and then refuse it.
     warning: str = ""
     if_wraps: str = ""  # A warning for when an integer product wraps; `{}` is an example.
+    # For a change to a declaration: where kernels use what it declares.
+    used_at: Sequence[tuple[Module, ast.AST]] = ()
     helpers: Mapping[str, str] = LIBRARY
 
 

@@ -23,7 +23,9 @@ def _innermost(function: str) -> str:
 
 def name_for(helper: str, function: str | None) -> str:
     """`_op_zero_point`, written for `jnp.dot`, is `_dot_zero_point`. A `__variant` is left out."""
-    word = "_" + _innermost(function).rpartition(".")[2].lstrip("_") if function else ""
+    outer, bracket, inner = (function or "").removesuffix("]").partition("[")
+    stem = name_for(outer, inner) if bracket else outer.rpartition(".")[2]
+    word = f"_{stem.lstrip('_')}" if function else ""
     return re.sub("^_op(?=_)", word, helper).partition("__")[0]
 
 

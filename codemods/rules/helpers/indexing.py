@@ -185,7 +185,8 @@ def _updated(x: Array, index: Any, value: Any, how: str = "set") -> Array:
     """x.at[index].set(value), or .add and so on, as a select in place of a scatter."""
     parts = _by_axis(x, index)
     is_basic = all(isinstance(part, slice) or jnp.ndim(part) == 0 for part in parts)
-    if not (is_basic and jnp.result_type(x, value) == x.dtype and x.dtype != jnp.bool_):
+    keeps_dtype = jnp.result_type(x, value) == x.dtype and x.dtype != jnp.bool_
+    if not (is_basic and keeps_dtype and jax.eval_shape(lambda: x[index]).size):
         return getattr(x.at[index], how)(value)
     wide = jnp.float32 if jnp.issubdtype(x.dtype, jnp.floating) else jnp.int32
     old = x.astype(wide) if x.itemsize < 4 else x

@@ -61,13 +61,13 @@ def _op_zero_point(op: Op, a: Array, b: Array, **options: Any) -> Array:
 
 
 def _op_zero_point__general(
-    op: Op, a: Array, b: Array, dimension_numbers: Any, **options: Any
+    op: Op, a: Array, b: Array, dimension_numbers: Any, *args: Any, **options: Any
 ) -> Array:
     """op, also for uint8: the target multiplies only signed integers."""
-    out = jax.eval_shape(lambda: op(a, b, dimension_numbers, **options))
+    out = jax.eval_shape(lambda: op(a, b, dimension_numbers, *args, **options))
     is_8_bit = {a.dtype.name, b.dtype.name} in ({"uint8"}, {"uint8", "int8"})
     if not (is_8_bit and out.dtype.kind in "iu" and out.dtype.itemsize <= 4):
-        return op(a, b, dimension_numbers, **options)
+        return op(a, b, dimension_numbers, *args, **options)
     (a_axes, b_axes), (a_batch, b_batch) = dimension_numbers
 
     def sums(v: Array, axes: Any, batch: Any, first_free: int) -> Array:
@@ -91,7 +91,8 @@ def _op_bf16_chunks(op: Op, a: Array, b: Array, **options: Any) -> Array:
     """op, also for 8-bit integer matrices, which bfloat16 holds exactly."""
     dtype = jax.eval_shape(lambda: op(a, b, **options)).dtype
     is_8_bit = {a.dtype.name, b.dtype.name} <= {"uint8", "int8"}
-    if not (is_8_bit and dtype.kind in "iu" and dtype.itemsize <= 4):
+    is_integer = dtype.kind in "iu" and dtype.itemsize <= 4
+    if not (is_8_bit and is_integer and a.ndim and b.ndim):
         return op(a, b, **options)
     # A sum of 256 products stays below 2**24, so float32 holds it exactly too.
     cuts = list(range(256, a.shape[-1], 256))
@@ -102,16 +103,16 @@ def _op_bf16_chunks(op: Op, a: Array, b: Array, **options: Any) -> Array:
 
 
 def _op_bf16_chunks__general(
-    op: Op, a: Array, b: Array, dimension_numbers: Any, **options: Any
+    op: Op, a: Array, b: Array, dimension_numbers: Any, *args: Any, **options: Any
 ) -> Array:
     """op, also for 8-bit integers, which bfloat16 holds exactly."""
-    dtype = jax.eval_shape(lambda: op(a, b, dimension_numbers, **options)).dtype
+    dtype = jax.eval_shape(lambda: op(a, b, dimension_numbers, *args, **options)).dtype
     (a_axes, b_axes), _ = dimension_numbers
     is_8_bit = {a.dtype.name, b.dtype.name} <= {"uint8", "int8"}
     if not (
         is_8_bit and dtype.kind in "iu" and dtype.itemsize <= 4 and len(a_axes) == 1
     ):
-        return op(a, b, dimension_numbers, **options)
+        return op(a, b, dimension_numbers, *args, **options)
     # A sum of 256 products stays below 2**24, so float32 holds it exactly too.
     cuts = list(range(256, a.shape[a_axes[0]], 256))
     xs = jnp.split(a.astype(jnp.bfloat16), cuts, a_axes[0])
@@ -127,7 +128,7 @@ def _op_by_vector(op: Op, a: Array, b: Array, **options: Any) -> Array:
     """op, also for integers by a vector, which the matrix unit does not take."""
     dtype = jax.eval_shape(lambda: op(a, b, **options)).dtype
     is_integer = all(jnp.issubdtype(t, jnp.integer) for t in (a.dtype, b.dtype, dtype))
-    if not (is_integer and dtype.itemsize <= 4 and 1 in (a.ndim, b.ndim)):
+    if not (is_integer and dtype.itemsize <= 4 and min(a.ndim, b.ndim) == 1):
         return op(a, b, **options)
     x, y = a.astype(jnp.int32), b.astype(jnp.int32)
     product = (x * y).sum(-1) if b.ndim == 1 else (x[:, None] * y).sum(-2)
@@ -135,17 +136,17 @@ def _op_by_vector(op: Op, a: Array, b: Array, **options: Any) -> Array:
 
 
 def _op_by_vector__general(
-    op: Op, a: Array, b: Array, dimension_numbers: Any, **options: Any
+    op: Op, a: Array, b: Array, dimension_numbers: Any, *args: Any, **options: Any
 ) -> Array:
     """op, also for integers by a vector, which the matrix unit does not take."""
-    out = jax.eval_shape(lambda: op(a, b, dimension_numbers, **options))
+    out = jax.eval_shape(lambda: op(a, b, dimension_numbers, *args, **options))
     axes, (batch, _) = dimension_numbers
     is_integer = all(jnp.issubdtype(x.dtype, jnp.integer) for x in (a, b, out))
     if not (is_integer and out.dtype.itemsize <= 4 and len(axes[0]) == 1 and not batch):
-        return op(a, b, dimension_numbers, **options)
+        return op(a, b, dimension_numbers, *args, **options)
     (vector, _), (matrix, [axis]) = sorted(zip((a, b), axes), key=lambda p: p[0].size)
     if vector.size != matrix.shape[axis]:
-        return op(a, b, dimension_numbers, **options)
+        return op(a, b, dimension_numbers, *args, **options)
     along = [-1 if i == axis else 1 for i in range(matrix.ndim)]
     terms = matrix.astype(jnp.int32) * vector.astype(jnp.int32).reshape(along)
     return terms.sum(axis).reshape(out.shape).astype(out.dtype)
@@ -222,7 +223,9 @@ def _op_of_int32(op: Op, a: Array, b: Array, *args: Any, **options: Any) -> Arra
     return op(a.astype(jnp.int32), b.astype(jnp.int32), *args, **options)
 
 
-def _op_tensordot(op: Op, a: Array, b: Array, axes: Any = 2, **options: Any) -> Array:
+def _op_as_tensordot(
+    op: Op, a: Array, b: Array, axes: Any = 2, **options: Any
+) -> Array:
     """jnp.tensordot, by way of a function that takes dimension numbers."""
     if isinstance(axes, int):
         axes = range(-axes, 0), range(axes)

@@ -83,6 +83,7 @@ _SHARED: list[Callable[[Any], Any]] = [
         help="Reach kernels by running 'pytest ...', 'python script.py' or 'python -m ...'.",
     ),
     _flag("--static", help="Run none of your code; report what the source alone proves."),
+    _flag("--configured", help="Run the drivers in [tool.pallas-fix], and never default ones."),
     _many(
         "--select",
         metavar="RULE",

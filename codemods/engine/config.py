@@ -33,6 +33,9 @@ def resolve(given: Mapping[str, Any]) -> Settings:
     paths = given.get("paths") or (".",)
     home = project_folder(paths)
     configured = read(os.path.join(home, "pyproject.toml")) if home else {}
+    given = dict(given)
+    if given.pop("configured", False) and not (configured.get("entries") or configured.get("runs")):
+        raise PallasFixError("--configured: [tool.pallas-fix] has neither `entries` nor `run`")
     has_drivers = bool(given.get("entries") or given.get("runs"))
     if has_drivers or given.get("static"):
         configured = {k: v for k, v in configured.items() if k not in ("entries", "runs")}

@@ -8,6 +8,7 @@ try, every step must be verified on the final text, or it is taken out again.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from ..probe.protocol import Span
 from ..source import tidying
 from ..source.draft import Draft, Revision
 from . import verdicts
@@ -88,6 +89,9 @@ class Loop:
         units = {case: _units(case, before) for case in batch}
         undecided, stale = list(batch), set[Unit]().union(*units.values())
         while stale:
+            for case in _colliding(batch, undecided):
+                self._postpone(case)
+                undecided.remove(case)
             self._observe(stale, self.revision(batch), batch)
             stale, live = set(), [case for case in batch if case.step]
             for case in list(undecided):
@@ -96,9 +100,7 @@ class Loop:
                 verdict = verdicts.progress(step, case.launches, before, self._last, units[case])
                 is_shared = any(units[case] & units[other] for other in live if other is not case)
                 if verdict.word == "derailed" and is_shared:  # Maybe by another case's step.
-                    self._docket.withdraw(case)
-                    self._opened -= case.identities
-                    self._alone |= case.identities
+                    self._postpone(case)
                 elif verdict.word != "stands" and not case.is_falling_back:
                     case.move_on(verdict.reason, keep=verdict.word == "partial")
                 if case.step is not step:
@@ -108,6 +110,12 @@ class Loop:
                 if case.step is step or case.step is None:
                     undecided.remove(case)
         self.kept += [case for case in batch if case.step]
+
+    def _postpone(self, case: Case) -> None:
+        """Have a fault opened again, in a round of its own."""
+        self._docket.withdraw(case)
+        self._opened -= case.identities
+        self._alone |= case.identities
 
     def _backtrack(self) -> None:
         """Take back steps that turn out to be wrong, so that their faults are tried again."""
@@ -168,6 +176,18 @@ def _tidied(revision: Revision) -> Revision:
 
 def _steps(cases: Iterable[Case]) -> list[Step]:
     return [case.step for case in cases if case.step]
+
+
+def _colliding(batch: Sequence[Case], undecided: Sequence[Case]) -> list[Case]:
+    """The undecided cases whose steps rewrite text that an earlier case's step does."""
+    taken, found = list[Span](), []
+    for case in sorted(batch, key=lambda case: case in undecided):
+        spans = case.step.replaced if case.step else ()
+        if case in undecided and any(a.holds(b) or b.holds(a) for a in spans for b in taken):
+            found.append(case)
+        else:
+            taken += spans
+    return found
 
 
 def _units(case: Case, observation: Observation) -> set[Unit]:

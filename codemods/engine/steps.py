@@ -33,6 +33,7 @@ class Step:
         # The same for the same rewrite of the same place, whatever else has been edited.
         templates = [PLACEHOLDER.sub("_", change.template) for change in rewrite.changes]
         self.identity = (*templates, *self.regions[1::2])
+        self.replaced = tuple(map(base.span, self.regions[1::2]))
         self.regions += tuple(base.region(m.path, *m.offsets(node)) for m, node in rewrite.used_at)
         # The changes hold whole parsed files, which a large migration cannot afford to keep.
         self.rewrite = rewrite._replace(changes=(), reading=(), used_at=())

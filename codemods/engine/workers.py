@@ -3,9 +3,11 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 from ..errors import PallasFixError
 from ..probe import wire
 from ..probe.protocol import Activity, Environment, Failure, Refusal, Request, Response
+from ..targets import TARGETS
 
 _MAIN = Path(wire.__file__).with_name("__main__.py")
 _START_SECONDS = 120  # Importing JAX is no part of a driver's time limit.
@@ -31,10 +34,13 @@ class _Worker:
         self.python = python
         self.served: set[Hashable] = set()
         self.target: str | None = None
+        self.gpus: set[str] = set()
         self.environment: Environment | None = None
+        # Compilers and drivers leave temporary files, so each worker has a folder that goes with it.
+        self._folder = os.path.join(tempfile.gettempdir(), f"pallas-fix-{os.urandom(6).hex()}")
         try:
             self._process = subprocess.Popen(
-                [python, "-P", _MAIN],
+                [python, "-P", _MAIN, self._folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -83,6 +89,7 @@ class _Worker:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def close(self) -> None:
         self.kill()
@@ -159,13 +166,17 @@ class Pool:
         """An idle worker, preferably one that still holds this driver's reference run."""
         job = request and (request.driver, request.target, *(request.tests or ())[:1])
         target = request and request.target
+        gpus = {target} if target and TARGETS[target].platform == "gpu" else set()
         with self._lock:
             if self._closed:
                 raise PallasFixError("the run was stopped")
-            self._idle.sort(key=lambda w: (job in w.served, w.target in (None, target)))
-            worker = self._idle.pop() if self._idle else _Worker(self._python)
+            # Mosaic GPU keeps the architecture that a process first compiled for.
+            fit = [worker for worker in self._idle if len(worker.gpus | gpus) <= 1]
+            fit.sort(key=lambda w: (job in w.served, w.target in (None, target)))
+            worker = fit[-1] if fit else _Worker(self._python)
+            self._idle = [other for other in self._idle if other is not worker]
             self._busy.add(worker)
-        worker.target = target or worker.target
+        worker.target, worker.gpus = target or worker.target, worker.gpus | gpus
         try:
             yield worker
         except BaseException:
@@ -175,4 +186,7 @@ class Pool:
         with self._lock:
             if worker in self._busy:
                 self._busy.remove(worker)
-                self._idle.append(worker) if not self._closed else worker.close()
+                if self._closed:
+                    worker.close()
+                else:
+                    self._idle.append(worker)

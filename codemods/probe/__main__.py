@@ -1,4 +1,4 @@
-"""Starts a worker: `python -P path/to/probe/__main__.py`.
+"""Starts a worker: `python -P path/to/probe/__main__.py TEMPORARY_FOLDER`.
 
 The package is loaded by its path, because pallas-fix need not be installed in this environment.
 """
@@ -14,4 +14,4 @@ if __name__ == "__main__":
     spec = importlib.util.spec_from_file_location("_pallas_fix_probe", init)
     assert spec is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{spec.name}.probe.worker").main()
+    importlib.import_module(f"{spec.name}.probe.worker").main(sys.argv.pop())

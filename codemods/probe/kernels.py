@@ -41,7 +41,7 @@ def compare(
         return Result(Comparison("identical", "its trace is the same"), frozenset(watched))
     if [jaxprs.array(x) for x in old.inputs] != [jaxprs.array(x) for x in new.inputs]:
         return Result(Comparison("differs", "the kernel is given other operands"))
-    if operands is None:
+    if operands is None or 10 * old.interpreted_bytes > interpreters.SLOWEST_RUN:
         return Result(Comparison("none", "its operands are too large, or were never computed"))
     for interpreter in interpreters.interpreters(old, backend):
         with contextlib.suppress(Exception):

@@ -53,7 +53,7 @@ def _being_lowered(error: Exception, call: Call) -> jaxprs.Placed | None:
 def _named_by_mlir(error: Exception, call: Call) -> jaxprs.Placed | None:
     texts = [str(link) for link in _chain(error)]
     for frame, _ in frames.unwound(error):  # Mosaic GPU's passes are Python: ask what they held.
-        if "mosaic" in frame.f_code.co_filename:
+        if "experimental/mosaic/gpu" in frame.f_code.co_filename:
             held = frame.f_locals.values()
             texts += (str(value.location) for value in held if hasattr(type(value), "location"))
     for text in texts:

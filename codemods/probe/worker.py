@@ -5,6 +5,7 @@ import importlib.metadata
 import os
 import platform
 import resource
+import shutil
 import signal
 import sys
 import tempfile
@@ -30,10 +31,19 @@ _PACKAGES = ("jax", "jaxlib", "libtpu", "jax-cuda13-pjrt", "jax-cuda12-pjrt", "n
 _OUTPUT_KEPT = 20_000
 
 
-def main() -> None:
+def main(folder: str) -> None:
+    os.mkdir(folder, 0o700)
+    os.environ["TMPDIR"] = folder
+    _die_with_parent(folder)
+    try:
+        _serve()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     output = _capture_output()
-    _die_with_parent()
     os.environ.update(OFFLINE)
     warnings.simplefilter("ignore")
     packages = _versions()
@@ -78,13 +88,14 @@ def _drain(output: IO[bytes]) -> str:
     return text
 
 
-def _die_with_parent() -> None:
+def _die_with_parent(folder: str) -> None:
     """End this process and all that it started, even if the engine is killed outright."""
     parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
+        shutil.rmtree(folder, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -6,7 +6,7 @@ as it is under Lane, the edit names Lane.
 
 from collections.abc import Iterator
 
-from ..source import names
+from ..source import kernels, names
 from ..source.change import Change
 from ..source.operation import operation_at
 from .rule import Fault, Rewrite, Rule
@@ -25,6 +25,8 @@ def rewrites(fault: Fault) -> Iterator[Rewrite]:
     launch = found and operation_at(*found)
     if not launch or launch.function != f"{names.PALLAS}.mosaic_gpu.kernel" or launch.has_stars:
         return
+    if kernels.kernel_of(launch.module, launch.node).function is None:  # type: ignore[arg-type]
+        return  # It launches whatever it is given, and other kernels may need Warpgroup.
     module, given = launch.module, launch.keywords.get("compiler_params")
     if given is None:
         params = "plgpu.CompilerParams({}={})".format(*next(iter(_LANE.items())))

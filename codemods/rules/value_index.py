@@ -50,6 +50,12 @@ def diagnose(fault: Fault) -> str | None:
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:
+    # Mosaic GPU searches for minutes for a layout for those comparisons, and then finds none.
+    has_layouts = fault.backend != "mosaic-gpu"
+    return (rewrite for rewrite in _all(fault) if has_layouts or rewrite.warning != _MORE_WORK)
+
+
+def _all(fault: Fault) -> Iterator[Rewrite]:
     module, node, quote, operation = fault.module, fault.node, fault.quote, fault.operation
     indexers = ["_sliced"] * (fault.backend == "tpu" and fault.primitive in ("slice", "rev")) + [
         "_indexed"

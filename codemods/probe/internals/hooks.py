@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
-from jax._src import config
+from jax._src import config, source_info_util
 from jax._src.interpreters import mlir
 from jax._src.pallas.mpmd import mpmd_map_p
 from jax._src.pallas.pallas_call import pallas_call_p
@@ -93,7 +93,8 @@ def _launcher(
         def run(*operands: Any) -> Any:
             _building.append(origin)
             try:
-                return launch(*operands)
+                with _own_frames():
+                    return launch(*operands)
             except Exception as error:
                 # Go on with zeros, so that one broken kernel does not hide the others.
                 if _recording is None or not _recording.refuse(origin, error):
@@ -106,6 +107,17 @@ def _launcher(
 
     build._pallas_fix = True  # type: ignore[attr-defined]
     return build
+
+
+@contextlib.contextmanager
+def _own_frames() -> Iterator[None]:
+    """In a backward pass, JAX would put every equation of a kernel at the forward call."""
+    state = source_info_util._source_info_context
+    outer, state.context = state.context, source_info_util.new_source_info()
+    try:
+        yield
+    finally:
+        state.context = outer
 
 
 def _bind(primitive: Any, *operands: Any, **params: Any) -> Any:

@@ -26,6 +26,7 @@ _WRONG_IN = {
     "the TPU interpreter": ("prng_random_bits", "prng_seed"),
     "the Mosaic GPU interpreter": ("program_id",),
 }
+SLOWEST_RUN = 10**11  # In `interpreted_bytes`, which makes about ten seconds.
 _NO_OPS = {"commit_smem"}
 _IDENTITIES = {"layout_cast"}
 
@@ -52,6 +53,8 @@ def _portable(call: Call) -> Call:
 
 def runnable(call: Call) -> Call | None:
     """A form of the launch that the generic interpreter runs, or None."""
+    if call.interpreted_bytes > SLOWEST_RUN:
+        return None
     try:
         portable = _portable(call)
         trace = jax.jit(lambda *operands: portable.bind(*operands, interpret=True))

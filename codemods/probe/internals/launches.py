@@ -128,6 +128,12 @@ class Call:
             return None
         return sum(math.prod(x.shape) * x.dtype.itemsize for x in self.inputs)
 
+    @property
+    def interpreted_bytes(self) -> int:
+        """A measure of the generic interpreter's time: it copies each operand at every grid step."""
+        grid = getattr(self.params.get("grid_mapping"), "grid", ())
+        return math.prod(n for n in grid if isinstance(n, int)) * (self.operand_bytes() or 0)
+
     def shapes(self, sharding: Any = None) -> list[jax.ShapeDtypeStruct]:
         return [
             jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type, sharding=sharding)

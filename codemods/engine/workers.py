@@ -36,7 +36,7 @@ class _Worker:
         self.target: str | None = None
         self.gpus: set[str] = set()
         self.environment: Environment | None = None
-        # Compilers and drivers leave temporary files, so each worker has a folder that goes with it.
+        # Compilers and drivers leave temporary files, so each worker has a folder of its own.
         self._folder = os.path.join(tempfile.gettempdir(), f"pallas-fix-{os.urandom(6).hex()}")
         try:
             self._process = subprocess.Popen(

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax.experimental import pallas as pl
 
 from . import locating
@@ -44,7 +46,7 @@ def _suspects(call: Call) -> list[jaxprs.Placed]:
     distinct: dict[str, jaxprs.Placed] = {}
     for placed in call.equations:
         eqn = placed.eqn
-        is_array_op = eqn.outvars and (eqn.invars or eqn.outvars)[0].aval.shape
+        is_array_op = eqn.outvars and any(v.aval.shape for v in eqn.invars or eqn.outvars)
         if is_array_op and not eqn.effects and not jaxprs.inner(eqn.params):
             if eqn.primitive.name not in _HARMLESS and placed.frames:
                 distinct.setdefault(str(jaxprs.equation(eqn)), placed)
@@ -53,17 +55,24 @@ def _suspects(call: Call) -> list[jaxprs.Placed]:
 
 
 def _kernel_of(eqn: jaxprs.Eqn, call: Call) -> Call:
-    inputs = [atom.aval for atom in eqn.invars if atom.aval.shape]
-    outputs = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in eqn.outvars]
+    def stored(aval: Any) -> Any:  # Mosaic GPU keeps no booleans in memory.
+        return aval.update(dtype=np.dtype("int32")) if aval.dtype == bool else aval
+
+    def load(ref: Any, aval: Any) -> Any:
+        return ref[...] != 0 if aval.dtype == bool else ref[...]
+
+    arrays = [atom.aval for atom in eqn.invars if atom.aval.shape]
+    inputs = list(map(stored, arrays))
+    outputs = [jax.ShapeDtypeStruct(v.aval.shape, stored(v.aval).dtype) for v in eqn.outvars]
 
     def kernel(*refs: Any) -> None:
-        loads = (ref[...] for ref in refs)
+        loads = map(load, refs, arrays)
         operands = [
             next(loads) if atom.aval.shape else atom.aval.dtype.type(getattr(atom, "val", 1))
             for atom in eqn.invars
         ]
         for ref, result in zip(refs[len(inputs) :], jaxprs.bind(eqn, *operands), strict=True):
-            ref[...] = result
+            ref[...] = jnp.where(result, 1, 0) if result.dtype == bool else result
 
     params = call.params["compiler_params"]
     if call.backend == "mosaic-gpu":

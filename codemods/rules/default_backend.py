@@ -11,15 +11,14 @@ from collections.abc import Iterator
 
 from ..source import names
 from ..source.change import Change
-from ..source.operation import Operation, operation_at
+from ..source.operation import Operation
 from ..targets import TARGETS
 from . import drift
 from .rule import Fault, Rewrite, Rule
 
 
 def _launch(fault: Fault) -> Operation | None:
-    found = fault.node_at(fault.launch.callers[0]) if fault.launch.callers else None
-    launch = found and operation_at(*found)
+    launch = fault.launcher
     if (
         not launch
         or launch.name != "pallas_call"

@@ -21,8 +21,7 @@ def diagnose(fault: Fault) -> str | None:
 
 
 def rewrites(fault: Fault) -> Iterator[Rewrite]:
-    found = fault.node_at(fault.launch.callers[0]) if fault.launch.callers else None
-    launch = found and operation_at(*found)
+    launch = fault.launcher
     if not launch or launch.function != f"{names.PALLAS}.mosaic_gpu.kernel" or launch.has_stars:
         return
     if kernels.kernel_of(launch.module, launch.node).function is None:  # type: ignore[arg-type]

@@ -8,6 +8,9 @@
 
 Each is rewritten to today's form, and compared under a model of the old one. That takes a driver:
 a use that none reaches is only suggested.
+
+`plgpu.load(ref, idx)` becomes `plgpu.load(ref.at[idx])`, which needs no driver. A `pl.ds` with None
+in it changed its meaning silently, and gets a note.
 """
 
 import ast
@@ -19,7 +22,7 @@ from ..source import kernels, names
 from ..source.change import CannotEdit, Change
 from ..source.module import Module
 from ..source.operation import Operation, operation_at
-from . import block_specs, drift
+from . import block_specs, drift, old_indices
 from .rule import Project, Rewrite, Rule, Use, version
 
 _BACKENDS = {"triton": "pltriton", "mosaic": "pltpu", "mosaic_tpu": "pltpu", "mosaic_gpu": "plgpu"}
@@ -32,9 +35,8 @@ _KERNELS = {
 
 
 def scan(module: Module, project: Project) -> Iterator[Use]:
-    for use in (*_launches(module, project), *block_specs.scan(module, project)):
-        if not drift.is_guarded(module, use.node):
-            yield use
+    for find in (_launches, block_specs.scan, old_indices.scan):
+        yield from (use for use in find(module, project) if not drift.is_guarded(module, use.node))
 
 
 def _launches(module: Module, project: Project) -> Iterator[Use]:

@@ -22,7 +22,7 @@ REFUSED_ON = {
         ("_op_wrapping", "_op_zero_point", "_op_by_vector", "_op_in_limbs"), ("tpu-v4",)
     ),
 }
-# Where bf16-chunks is the shorter schedule: see `benchmarks/bundles.py`.
+# Where bf16-chunks is the shorter schedule: see `docs/performance.md`.
 _PREFER_BF16 = ("tpu-v6e", "tpu-7x")
 _RESULT = "preferred_element_type"
 

@@ -50,6 +50,12 @@ class Fault(NamedTuple):
         return (found[0], node) if found and node else None
 
     @property
+    def launcher(self) -> Operation | None:
+        """The call that built the launch, such as `pl.pallas_call(...)`."""
+        found = self.node_at(self.launch.callers[0]) if self.launch.callers else None
+        return found and operation_at(*found)
+
+    @property
     def message(self) -> str:
         return self.refusal.message
 

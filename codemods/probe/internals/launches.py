@@ -130,7 +130,7 @@ class Call:
 
     @property
     def interpreted_bytes(self) -> int:
-        """A measure of the generic interpreter's time: it copies each operand at every grid step."""
+        """What the generic interpreter copies: each operand, at every step of the grid."""
         grid = getattr(self.params.get("grid_mapping"), "grid", ())
         return math.prod(n for n in grid if isinstance(n, int)) * (self.operand_bytes() or 0)
 

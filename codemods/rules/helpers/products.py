@@ -54,9 +54,10 @@ def _op_zero_point(op: Op, a: Array, b: Array, **options: Any) -> Array:
     x, y = ((v ^ 128).astype(jnp.int8) if v.dtype == jnp.uint8 else v for v in (a, b))
     product = op(x, y, preferred_element_type=jnp.int32)
     if a.dtype == jnp.uint8:
-        product += 128 * y.astype(jnp.int32).sum(-2, keepdims=True)
+        taken = 128 * a.shape[-1] * (b.dtype == jnp.uint8)
+        product += 128 * (y.astype(jnp.int32).sum(-2, keepdims=True) + taken)
     if b.dtype == jnp.uint8:
-        product += 128 * a.astype(jnp.int32).sum(-1, keepdims=True)
+        product += 128 * x.astype(jnp.int32).sum(-1, keepdims=True)
     return product.astype(out.dtype)
 
 

@@ -36,6 +36,8 @@ def lines(outcome: Outcome, verbose: bool) -> Iterator[str]:
     if written := [printable(file.path) for file in outcome.files if file.written]:
         which = ", ".join(written) if len(written) < 6 else wording.count(len(written), "file")
         yield f"Wrote {which}."
+    elif outcome.files:
+        yield "Nothing was written."
     if outcome.commits:
         where = f" on the branch {printable(outcome.branch)}" if outcome.branch else ""
         yield f"Made {wording.count(len(outcome.commits), 'commit')}{where}."

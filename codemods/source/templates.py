@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import libcst as cst
 
@@ -122,7 +122,7 @@ def fitted(module: Module, node: ast.AST, text: str) -> tuple[int, int, str]:
 
 
 def folded(module: Module, start: int, end: int, text: str, length: int) -> str:
-    """A call with its arguments on a line of their own, if the edit made its line too long.
+    """A call with its arguments on lines of their own, if the edit made its line too long.
 
     `length` is that of `text` with its operands written out.
     """
@@ -135,14 +135,18 @@ def folded(module: Module, start: int, end: int, text: str, length: int) -> str:
         return text
     if len(line) - (end - start) + length <= limit:
         return text
-    indent = line[: len(line) - len(line.lstrip())]
-    arguments = calls.code(cst.Call(cst.Name("f"), call.args))[2:-1]
+    outer = line[: len(line) - len(line.lstrip())]
+    inner, arguments = outer + module.indentation, _listed(call.args)
+    if not text.endswith(f"({arguments})"):
+        return text
     head = text[: -len(arguments) - 1]
-    return (
-        f"{head}\n{indent}{module.indentation}{arguments}\n{indent})"
-        if text.endswith(f"({arguments})")
-        else text
-    )
+    if len(inner) + length - len(head) > limit + 1:
+        arguments = f",\n{inner}".join(_listed([arg]).rstrip(", ") for arg in call.args) + ","
+    return f"{head}\n{inner}{arguments}\n{outer})"
+
+
+def _listed(args: Sequence[cst.Arg]) -> str:
+    return calls.code(cst.Call(cst.Name("f"), args))[2:-1]
 
 
 def _subscripted(node: ast.AST) -> list[ast.expr]:

@@ -6,7 +6,7 @@ FORMAT_VERSION = 1
 
 Accepted = Literal["compiled", "lowered", "unchecked", "refused"]
 Numerics = Literal["exact", "close", "modelled", "structural", "none"]
-Status = Literal["mended", "verified", "unproved", "left", "ignored", "note"]
+Status = Literal["mended", "mendable", "unproved", "left", "ignored", "note"]
 KernelStatus = Literal["sound", "mended", "left", "skipped", "unreached"]
 
 
@@ -60,7 +60,7 @@ class Finding(NamedTuple):
 
     @property
     def remains(self) -> bool:
-        return self.status in ("verified", "unproved", "left")
+        return self.status in ("mendable", "unproved", "left")
 
 
 class Kernel(NamedTuple):

@@ -179,3 +179,13 @@ def test_the_cache_holds_nothing_and_changes_no_verdict(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in entries] == [b""]
     entries[0].write_bytes(b"\x80garbage")
     assert pallas_fix.check(entries=[f"k.py:{CALL}"]) == first
+
+
+def test_tests_inside_a_package_with_a_gap_get_their_real_names():
+    test = (
+        TEST.format(name="gap.inner.double", expected="0") + "assert __package__ == 'ops.gap.inner'"
+    )
+    write({"ops/__init__.py": "", "ops/gap/inner/__init__.py": ""})
+    write({"ops/gap/inner/double.py": SOUND, "ops/gap/inner/double_test.py": test})
+    outcome = pallas_fix.check(targets=["tpu-v6e"], jobs=1)
+    assert (outcome.problems, outcome.summary.sound) == ((), 1)

@@ -63,6 +63,14 @@ def test_the_edit_keeps_the_meaning_for_floats_that_no_driver_showed(pool):
     assert str(old.jaxpr) == str(new.jaxpr)
 
 
+def test_a_function_that_callers_choose_is_still_called(pool):
+    call = f"CHOSEN[0](x_ref[...], y_ref[...], dimension_numbers=AXES, {WIDE})"
+    settings = "CHOSEN, AXES = [lax.dot_general], (((1,), (0,)), ((), ()))\n"
+    outcome, data, _ = mend(kernel(f"o_ref[...] = {call}", OUT) + settings, pool)
+    assert outcome.findings[0].edit.strategy == "zero-point"
+    assert b"CHOSEN[0], x_ref[...]" in data
+
+
 def test_a_product_that_wraps_warns_with_a_value(pool):
     [finding] = mend(kernel("o_ref[...] = x_ref[...] @ y_ref[...]"), pool).outcome.findings
     [warning] = finding.warnings

@@ -112,7 +112,7 @@ def _unwritten(
     outcome: Outcome, paths: set[str], problems: list[Problem], settings: Settings
 ) -> Outcome:
     findings = [
-        f._replace(status="verified" if not f.reason else "unproved")
+        f._replace(status="mendable" if not f.reason else "unproved")
         if f.status == "mended" and f.place.path in paths
         else f
         for f in outcome.findings

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from pathlib import PurePath
 
 from ..errors import PallasFixError
 from ..probe.protocol import Driver
@@ -13,6 +14,7 @@ from ..source.encoding import read_bytes
 from ..source.files import Tree, is_under, shown
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+_NAMESPACES = ("-o", "consider_namespace_packages=true")
 _ENTRY = re.compile(r"(.+?\.py|[^\W\d][\w.]*)\s*:(.+)", re.DOTALL)
 _IMPORT = re.compile(
     rb"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import[ \t]*(\([^)]*\)|.*)|import[ \t]+(.*))", re.MULTILINE
@@ -70,12 +72,17 @@ def defaults(tree: Tree, launching: Collection[str]) -> list[Driver]:
             found.append(Driver("script", arguments[1:], shlex.join(arguments)))
             tests = [test for test in tests if test != path]
     if tests := [t for t in tests if t in tree.named or any(is_under(t, f) for f in tree.folders)]:
-        names = tuple(map(_argument, tests))
-        label = shlex.join(("pytest", *names[:6])) + f" (and {len(names) - 6} more)" * (
-            len(names) > 6
-        )
-        found.append(Driver("pytest", names, label))
+        options = _NAMESPACES * any(_is_in_broken_package(test, tree) for test in tests)
+        label = shlex.join(("pytest", *options, *map(_argument, tests[:6])))
+        more = f" (and {len(tests) - 6} more)" * (len(tests) > 6)
+        found.append(Driver("pytest", (*options, *map(_argument, tests)), label + more))
     return found
+
+
+def _is_in_broken_package(path: str, tree: Tree) -> bool:
+    """Whether a folder between two packages lacks `__init__.py`, which makes pytest misname it."""
+    marks = "".join("01"[str(folder / "__init__.py") in tree] for folder in PurePath(path).parents)
+    return re.match("1+0+1", marks) is not None
 
 
 def _argument(path: str) -> str:

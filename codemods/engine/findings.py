@@ -36,7 +36,7 @@ def _finding(case: Case, is_mended: bool, draft: Draft) -> Finding:
         span = original.span(case.region)
         where, line = place(span, original), original.lines(span.path).line(span.line)
     status = "mended" if is_mended else case.status
-    if case.is_optional and status in ("left", "unproved", "verified"):
+    if case.is_optional and status in ("left", "unproved", "mendable"):
         status = "note"
     found = Finding(
         case.rule.name, status, where, line, case.cause, case.compiler, case.targets, case.kernels

@@ -154,7 +154,7 @@ class Loop:
             case.launches.update(sighting.key for sighting in verdicts.affected(step, self._last))
             harm = verdicts.counterexample(step, self._last)
             harm = harm or (verdicts.regression(step, self.first, self._last) if is_final else None)
-            case.status, case.obstacle = ("unproved" if obstacle else "verified"), obstacle
+            case.status, case.obstacle = ("unproved" if obstacle else "mendable"), obstacle
             if harm and not step.rewrite.unconditional:
                 case.reject(harm)
             if case.step is None or (obstacle and not allow_unproved):

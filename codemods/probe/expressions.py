@@ -1,7 +1,6 @@
 """Compares an edited expression with the original, also for callers that no driver showed."""
 
 import ast
-import contextlib
 import functools
 import itertools
 import math
@@ -12,17 +11,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from . import agreement, values
+from . import agreement, callers, values
+from .callers import Function
 from .internals import fragments, interpreters, jaxprs
 from .protocol import OPERAND, Check, Comparison
 from .taps import Sample, Slot
 
-_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32"]
-_DTYPES += ["bfloat16", "float16", "float32"]
-_LONG = 600  # Past two chunks of 256, and no multiple of anything.
 _MOST_ELEMENTS = 1 << 22
 
-Function = Callable[..., list[Any]]
 # By the two traces: a repository often needs the same edit in many places.
 _compared: dict[tuple[str, str, int], Comparison] = {}
 
@@ -34,7 +30,7 @@ def compare(check: Check, samples: Sequence[Sample]) -> Comparison:
         if sample.slots and sample.slots[0].kind == "fragment":
             new = functools.partial(_on_fragment, check, sample)
         seen = _compare(old, new, sample.slots, check.ulps)
-        others = _other_callers(old, sample.slots, check) if seen.agreement != "none" else ()
+        others = callers.others(old, sample.slots, check) if seen.agreement != "none" else ()
         results.append(seen)
         for slots in others:
             if results[-1].agreement == "differs":
@@ -75,24 +71,19 @@ def _on_fragment(check: Check, sample: Sample, array: jax.Array) -> list[Any]:
     return [fragments.replayed(lambda x: expression(*sample.operands([x])), array)]
 
 
-def _trace(function: Function, slots: Sequence[Slot]) -> Any:
-    shapes = [jax.ShapeDtypeStruct(s.shape, s.dtype, weak_type=s.weak) for s in slots]
-    return jax.make_jaxpr(function)(*shapes)
-
-
 def _compare(
     old: Function, new: Function, slots: Sequence[Slot], ulps: int, may_assert: bool = False
 ) -> Comparison:
     operands = " and ".join(f"{s.dtype}[{','.join(map(str, s.shape))}]" for s in slots)
     caller = f"for {operands or 'these arguments'}"
     try:
-        before = _trace(old, slots)
+        before = callers.trace(old, slots)
     except Exception as error:
         return Comparison("none", f"the original does not run alone ({type(error).__name__})")
     if any(0 in x.shape for x in before.out_avals):
         return Comparison("none", "its result is empty")
     try:
-        after = _trace(new, slots)
+        after = callers.trace(new, slots)
     except Exception as error:
         if may_assert and isinstance(error, AssertionError):
             return Comparison("none")
@@ -170,76 +161,3 @@ def _input_sets(
         makers = [values.EDGES[first], *[values.EDGES[rest]] * len(slots)]
         label = first if first == rest else f"{first} and {rest}"
         yield label, [make(s.dtype, s.shape, rng) for s, make in zip(slots, makers, strict=False)]
-
-
-def _other_callers(old: Function, slots: Sequence[Slot], check: Check) -> Iterator[list[Slot]]:
-    """Operands of other dtypes, ranks and sizes."""
-    free = [i for i, slot in enumerate(slots) if not check.pinned[slot.operand]]
-    alike = {tuple(i for i in free if slots[i].dtype == slots[j].dtype) for j in free}
-    ranked = [i for i, slot in enumerate(slots) if slot.shape]
-    smaller = _smaller(old, slots)
-
-    def changed(
-        base: Sequence[Slot], chosen: Sequence[int], change: Callable[[Slot], Slot]
-    ) -> list[Slot]:
-        return [change(slot) if i in chosen else slot for i, slot in enumerate(base)]
-
-    for chosen in sorted({*((i,) for i in free), *alike}):
-        for dtype in map(np.dtype, _DTYPES):
-            if dtype != slots[chosen[0]].dtype:
-                yield changed(smaller, chosen, lambda s, d=dtype: s._replace(dtype=d, weak=False))  # type: ignore[misc]
-    if slots and slots[0].kind == "fragment":
-        return
-    # The CPU lets a store broadcast in ways that no kernel's may, so refs change rank together.
-    has_refs = any(slot.kind == "ref" for slot in slots)
-    for chosen in sorted({*((i,) for i in ranked if not has_refs), tuple(ranked)} - {()}):
-        for reshape in (lambda s: (2, *s), lambda s: s[1:], lambda s: s[:-1]):
-            yield changed(smaller, chosen, lambda s, f=reshape: s._replace(shape=f(s.shape)))  # type: ignore[misc]
-    yield from () if has_refs else _longer(old, slots)
-    if (
-        len(slots) <= 2
-        and not has_refs
-        and all(values.every_value(s.dtype) is not None for s in slots)
-    ):
-        counts = [len(values.every_value(slot.dtype)) for slot in slots]  # type: ignore[arg-type]
-        for flip in (False, True):  # As a column by a row, which broadcasts or multiplies out.
-            shapes = [(n, 1) if i == flip else (1, n) for i, n in enumerate(counts)]
-            yield [slot._replace(shape=shape) for slot, shape in zip(slots, shapes, strict=True)]
-
-
-def _smaller(old: Function, slots: Sequence[Slot]) -> Sequence[Slot]:
-    """The operands with every length a little odd number, if the expression allows it."""
-    lengths = sorted({n for slot in slots for n in slot.shape if n > 16})
-    short = {n: 17 + 2 * rank for rank, n in enumerate(lengths)}
-    resized = [s._replace(shape=tuple(min(n, short.get(n, n)) for n in s.shape)) for s in slots]
-    with contextlib.suppress(Exception):
-        _trace(old, resized)
-        return resized
-    return slots
-
-
-def _longer(old: Function, slots: Sequence[Slot]) -> list[list[Slot]]:
-    """Operands with one long axis each: the two choices that reduce over the most terms."""
-    found: list[tuple[int, int, list[Slot]]] = []
-    axes = [range(len(slot.shape) or 1) for slot in slots]
-    for chosen in itertools.islice(itertools.product(*axes), 16):
-        resized = [
-            s._replace(
-                shape=tuple(_LONG if i == axis else min(n, 5) for i, n in enumerate(s.shape))
-            )
-            for s, axis in zip(slots, chosen, strict=True)
-        ]
-        with contextlib.suppress(Exception):
-            equations = [eqn for eqn, _ in jaxprs.walk({"jaxpr": _trace(old, resized)})]
-            if not any(map(_has_long_window, equations)):
-                length = max(map(agreement.reduction_length, equations), default=1)
-                found.append((-length, len(found), resized))
-    return [resized for *_, resized in sorted(found)[:2]]
-
-
-def _has_long_window(eqn: jaxprs.Eqn) -> bool:
-    """No kernel convolves with such a window, and an edit that unrolls it would take minutes."""
-    if eqn.primitive.name != "conv_general_dilated":
-        return False
-    window = eqn.params["dimension_numbers"].rhs_spec[2:]
-    return any(eqn.invars[1].aval.shape[axis] == _LONG for axis in window)

@@ -50,7 +50,8 @@ class Recording:
         return True
 
     def fail(self, message: str, traceback: str = "") -> None:
-        self.failures.append(Failure(self._test, message, traceback, self._starved))
+        starved = self._starved or "CPU/GPU backend does not support" in message  # As for int4.
+        self.failures.append(Failure(self._test, message, traceback, starved))
 
     def forget_test(self) -> None:
         self.launches = [launch for launch in self.launches if launch.id[0] != self._test]

@@ -8,7 +8,7 @@ from . import wording
 
 _SECTIONS = {
     "Mended": ("mended",),
-    "Verified, but not written": ("verified",),
+    "Can be mended, but not written": ("mendable",),
     "Suggested, but not proved": ("unproved",),
     "Left for you": ("left",),
     "Notes": ("note",),

@@ -43,7 +43,7 @@ def lines(outcome: Outcome, verbose: bool) -> Iterator[str]:
         yield f"Made {wording.count(len(outcome.commits), 'commit')}{where}."
     yield click.style(wording.summary(outcome), bold=True)
     statuses = {finding.status for finding in outcome.findings}
-    if "verified" in statuses and not outcome.problems:
+    if "mendable" in statuses and not outcome.problems:
         yield "To see the whole patch, run `fix --dry-run` in place of `check`; to write it, `fix`."
     if "unproved" in statuses:
         yield "Suggestions are written only under --allow-unproved."

@@ -30,7 +30,7 @@ def summary(outcome: Outcome) -> str:
             f"{count(s.found, 'kernel')} found, 0 reached: none was run or compiled."
             f" {count(faults, 'fault')} in the source."
         )
-    is_pending = any(finding.status == "verified" for finding in outcome.findings)
+    is_pending = any(finding.status == "mendable" for finding in outcome.findings)
     parts = [
         f"{s.reached} reached",
         f"{s.sound} sound",
@@ -48,14 +48,9 @@ def details(finding: Finding) -> list[tuple[str, str]]:
     """All that there is to say after the cause, by label."""
     said = [("compiler", finding.compiler)]
     if edit := finding.edit:
-        label = {"mended": "mended", "verified": "edit"}.get(finding.status, "suggestion")
-        word = (
-            "unproved"
-            if finding.reason
-            else "evidence"
-            if edit.evidence.accepted == "unchecked"
-            else "verified"
-        )
+        label = {"mended": "mended", "mendable": "edit"}.get(finding.status, "suggestion")
+        word = "evidence" if edit.evidence.accepted == "unchecked" else "verified"
+        word = "unproved" if finding.reason else word
         said += [
             (label, f"{edit.strategy}: {edit.description}"),
             (word, f"{evidence(edit.evidence)}: {edit.evidence.detail}".removesuffix(": ")),

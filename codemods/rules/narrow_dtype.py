@@ -22,7 +22,7 @@ _ORDERING = {"max", "min", "select_n", "clamp", "abs", "lt", "le", "gt", "ge", "
 _OF_ONE_ARRAY = {"reshape", "transpose", "roll", "tril", "triu", "integer_pow", "squeeze", "round"}
 _OF_ONE_ARRAY |= {"broadcast_to", "expand_dims", "swapaxes", "repeat", "tile", "pad", "moveaxis"}
 _OTHER_RULES = {"get", "swap", "masked_swap", "masked_load", "dot_general", "iota", "inline_mgpu"}
-_OTHER_RULES |= {"conv_general_dilated", "argmax", "argmin"}
+_OTHER_RULES |= {"conv_general_dilated", "argmax", "argmin", "concatenate"}
 
 
 def _narrow(fault: Fault) -> list[str]:

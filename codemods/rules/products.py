@@ -57,7 +57,7 @@ class Product(NamedTuple):
     def callee(self, helper: str) -> str | None:
         """The helper as a stand-in for the function that the user called."""
         operation, function = self.operation, spelling.known_function(self.operation)
-        if helper not in _AXIS_AWARE:
+        if function is None or helper not in _AXIS_AWARE:
             return function and f"{helper}[{function}]"
         if operation.name == "tensordot":
             return f"_op_as_tensordot[{helper}__general[lax.dot_general]]"
@@ -72,7 +72,8 @@ class Product(NamedTuple):
         elif callee := self.callee(helper):
             template = self.call(callee)
         else:  # A function that the source does not name is handed to the helper.
-            template = operation.call(helper, first=[operation.callee])
+            variant = "__general" * (helper in _AXIS_AWARE and self.has_dimensions)
+            template = operation.call(helper + variant, first=[operation.callee])
         return [operation.replaced_by(template)]
 
     def call(self, callee: str) -> str:

@@ -120,11 +120,12 @@ def _disguised(node, choose):
 
 def with_operands(fixture, choose):
     """The fixture, with the expression that its edit changes in disguise."""
-    text, statement = _marked(fixture), _changed(fixture)[-1]
-    new = _disguised(statement.value, choose)
-    if not isinstance(statement, ast.Expr):
-        new = choose(_CONTEXTS).format(new)
-    text = _replaced(text, statement.value, new)
+    text = _marked(fixture)
+    for statement in _changed(fixture)[-1:]:
+        new = _disguised(statement.value, choose)
+        if not isinstance(statement, ast.Expr):
+            new = choose(_CONTEXTS).format(new)
+        text = _replaced(text, statement.value, new)
     return text.replace("def kernel(", _NOTED + "def kernel(")
 
 

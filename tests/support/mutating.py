@@ -55,9 +55,13 @@ def _slips(node):
                 yield "swapped operands", ast.Call(function, [*args[:-2], *args[:-3:-1]], keywords)
 
 
+def _offsets(placeholder):
+    return map(int, re.findall(r"\d+", placeholder))
+
+
 def _twice(source, node):
     if isinstance(node, ast.Name) and PLACEHOLDER.fullmatch(node.id):
-        if "noted(" in source[slice(*map(int, re.findall(r"\d+", node.id)))]:
+        if "noted(" in source[slice(*_offsets(node.id))]:
             yield "operand evaluated twice", ast.parse(f"({node.id}, {node.id})[0]").body[0].value
 
 
@@ -162,6 +166,7 @@ def survivor(mutant, pool):
 def _is_elsewhere(rewrite, mutant):
     """Whether it mends another fault of the kernel, and so is no rival of the mutant."""
     own, other = (
-        set(PLACEHOLDER.findall(" ".join(t))) for t in (mutant.templates, _templates(rewrite))
+        {n for name in PLACEHOLDER.findall(" ".join(templates)) for n in range(*_offsets(name))}
+        for templates in (mutant.templates, _templates(rewrite))
     )
-    return own.isdisjoint(other)
+    return bool(own) and own.isdisjoint(other)

@@ -151,6 +151,8 @@ class Loop:
             step = case.step
             assert step is not None
             case.evidence, obstacle = verdicts.evidence(step, self._last)
+            if case.launches and obstacle and not verdicts.affected(step, self._last):
+                obstacle = "its kernel fails before it, at a fault that is not mended"
             case.launches.update(sighting.key for sighting in verdicts.affected(step, self._last))
             harm = verdicts.counterexample(step, self._last)
             harm = harm or (verdicts.regression(step, self.first, self._last) if is_final else None)

@@ -198,6 +198,8 @@ def evidence(step: Step, observation: Observation) -> tuple[Evidence, str]:
         return Evidence(
             word, "structural", targets if not obstacle else (), (), "it holds for every operand"
         ), ""
+    if not launches:
+        return Evidence(accepted, "none"), obstacle
     shown = _numerics(step, launches, _expressions(step, observation))
     if not obstacle and shown.numerics == "none":
         obstacle = f"its numerics could not be compared: {shown.detail}"

@@ -23,6 +23,8 @@ def mend(source, pool, entry=CALL, **options):
         ("unsigned-dot/zero_point", "if not (is_8_bit"),
         ("unsigned-dot/chunks", "256 -> 512"),
         ("out-dtype/warpgroup", "cast after"),
+        ("float-iota/ramp", "jnp.int32 -> jnp.int16"),
+        ("dot-dtype/int8_on_v4", "part.astype(jnp.int32) -> part"),
         ("ref-view/alias", "1024 -> 512"),
         ("reduction-dtype/unsigned_min", "31 -> 32"),
         ("out-dtype/warpgroup", "evaluated twice"),

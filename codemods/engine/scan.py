@@ -15,6 +15,7 @@ from ..source.module import Module
 from .cases import Case, Docket
 from .steps import Step
 
+_MOST_PASSES = 12  # A rewrite that brought its own fault back would otherwise never end.
 _GPU_WORDS = re.compile(r"triton|gpu")
 
 
@@ -73,7 +74,9 @@ def _scan_file(module: Module, draft: Draft, docket: Docket, result: Scan) -> No
         result.imports_gpu = any(names.imports(module, backend) for backend in kernels.GPU_BACKENDS)
     # An edit may uncover or enclose another use, so go on until a pass finds nothing new.
     revision, seen = draft.revision(), set[object]()
-    while steps := list(_pass(module, revision, docket, seen)):
+    for _ in range(_MOST_PASSES):
+        if not (steps := list(_pass(module, revision, docket, seen))):
+            break
         revision = draft.revision([*revision.edits, *(step.number for step in steps)])
         module = revision.module(module.path)
 

@@ -11,7 +11,7 @@ import numpy as np
 from . import agreement, values
 from .internals import jaxprs
 from .protocol import Check
-from .taps import Slot
+from .taps import Sample, Slot
 
 _DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32"]
 _DTYPES += ["bfloat16", "float16", "float32"]
@@ -51,6 +51,15 @@ def others(old: Function, slots: Sequence[Slot], check: Check) -> Iterator[list[
         for flip in (False, True):  # As a column by a row, which broadcasts or multiplies out.
             shapes = [(n, 1) if i == flip else (1, n) for i, n in enumerate(counts)]
             yield [slot._replace(shape=shape) for slot, shape in zip(slots, shapes, strict=True)]
+
+
+def with_long_shapes(samples: Sequence[Sample]) -> Iterator[Sample]:
+    """For an expression that is given only sizes, as an iota is: one past what int16 counts."""
+    for sample in samples[:1]:
+        sizes = [i for i, leaf in enumerate(sample.leaves) if type(leaf) is int and leaf > 16]
+        for index in () if sample.slots else sizes:
+            changed = dict.fromkeys(sizes, 8) | {index: 40_064}
+            yield sample._replace(leaves=[changed.get(i, x) for i, x in enumerate(sample.leaves)])
 
 
 def _retyped(

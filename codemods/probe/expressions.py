@@ -25,7 +25,7 @@ _compared: dict[tuple[str, str, int], Comparison] = {}
 
 def compare(check: Check, samples: Sequence[Sample]) -> Comparison:
     results = []
-    for sample in samples:
+    for sample in (*samples, *callers.with_long_shapes(samples)):
         old, new = (_function(code, check, sample) for code in (check.before, check.after))
         if sample.slots and sample.slots[0].kind == "fragment":
             new = functools.partial(_on_fragment, check, sample)

@@ -149,11 +149,11 @@ def _shadowing(text, fixture, is_local):
 
 
 @st.composite
-def kernels(draw):
+def kernels(draw, fixture=None):
     def choose(options):
         return draw(st.sampled_from(options))
 
-    fixture, rows = choose(subjects()), choose([32, 64])
+    fixture, rows = fixture or choose(subjects()), choose([32, 64])
     text = _nested(with_operands(fixture, choose), choose(_NESTINGS))
     for old, new in choose(_ALIASES).items():
         text = re.sub(rf"\b{old}\b", new, text)

@@ -34,9 +34,13 @@ def drawn(fixture, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--each", type=int, default=18, help="how many for each fixture")
-    each, counts = parser.parse_args().each, collections.Counter()
+    parser.add_argument(
+        "names", nargs="*", default=[""], help="only fixtures with these in their names"
+    )
+    options, counts = parser.parse_args(), collections.Counter()
+    chosen = [f for f in generating.subjects() if any(name in str(f) for name in options.names)]
     with Pool() as pool:
-        for kernel in (k for fixture in generating.subjects() for k in drawn(fixture, each)):
+        for kernel in (k for fixture in chosen for k in drawn(fixture, options.each)):
             try:
                 word = "mended" if generating.check(kernel, pool) else "unchanged"
             except Exception:

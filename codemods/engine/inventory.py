@@ -34,7 +34,7 @@ def kernels(
     by_path = defaultdict(list)
     for kernel in found:
         by_path[_home(kernel).path].append(kernel)
-    groups: dict[tuple[Span, str], list[Sighting]] = defaultdict(list)
+    groups: dict[tuple[Span, str, Span | None], list[Sighting]] = defaultdict(list)
     reached: set[int] = set()
     for sighting in seen:
         if sighting.launch.is_stand_in or not any(path in tree for path in sighting.paths):
@@ -57,8 +57,8 @@ def kernels(
             )
         reached.update(map(id, matches))
         if home := (_home(matches[0]) if matches else function or site):
-            groups[home, sighting.launch.name].append(sighting)
-    for (home, name), group in groups.items():
+            groups[home, sighting.launch.name, function].append(sighting)
+    for (home, name, _), group in groups.items():
         yield _reached(Kernel(name, place(home, original), "sound"), group, cases, kept)
     launched = {kernel.name for kernel in found if kernel.launch}
     for kernel in found:

@@ -10,8 +10,6 @@ from ..rules import all_rules
 from ..rules.rule import Rule
 from ..targets import TARGETS
 
-DEFAULT_BRANCH = "pallas-fix/migrate"
-
 
 class Settings(NamedTuple):
     paths: Sequence[str] = (".",)

@@ -238,7 +238,7 @@ def _numerics(
     if kernels:
         ran = [c for c in kernels if c.agreement != "identical"]
         edges = "the driver's operands and edge values"
-        parts.append(f"the kernel on {edges}" if ran else "the kernel (the same trace)")
+        parts.append(f"the kernel on {edges}" if ran else "the kernel, whose trace is unchanged")
         places.append("kernel")
     if alone:
         parts.append(f"the expression alone for {max(c.cases for c in alone)} kinds of operands")
@@ -266,7 +266,12 @@ def _numerics(
     )
     if close:
         share = max(c.error for c in close)
-        detail += f"; the largest error is {largest:.3g}, and none exceeds {share:.0%} of its bound"
+        size = (
+            f"the largest error is {largest:.3g}"
+            if largest
+            else "only callers with other dtypes or shapes round differently"
+        )
+        detail += f"; {size}, and no error exceeds {share:.0%} of its bound"
     if step.rewrite.model:
-        detail += f"; the original was read as: {step.rewrite.model}"
+        detail += f"; the original was taken to mean: {step.rewrite.model}"
     return Evidence("unchecked", word, (), tuple(places), detail, largest)  # type: ignore[arg-type]

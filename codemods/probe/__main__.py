@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    sys.dont_write_bytecode = True
     init = Path(__file__).parents[1] / "__init__.py"
     spec = importlib.util.spec_from_file_location("_pallas_fix_probe", init)
     assert spec is not None

@@ -35,7 +35,8 @@ def compare(check: Check, samples: Sequence[Sample]) -> Comparison:
         for slots in others:
             if results[-1].agreement == "differs":
                 break
-            results.append(_compare(old, new, slots, check.ulps, check.assumed))
+            # The size of an error means something only for the operands that the user has.
+            results.append(_compare(old, new, slots, check.ulps, check.assumed)._replace(largest=0))
         if results[-1].agreement == "differs":
             return results[-1]
     compared = [result for result in results if result.agreement != "none"]

@@ -24,11 +24,13 @@ def fresh_program(
     Afterwards the project's modules are forgotten, so that the next run imports them again.
     Installed packages stay loaded: that is what makes a warm worker fast.
     """
-    from_disk = SourceFileLoader.get_code
+    from_disk, usual = SourceFileLoader.get_code, sys.dont_write_bytecode
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         path = os.path.realpath(loader.path)
         if path not in sources:
+            # The project gets no `__pycache__` from us, but installed packages are slow without.
+            sys.dont_write_bytecode = usual or not frames.is_installed(path)
             return from_disk(loader, name)
         tree = instrument(path, ast.parse(sources[path], loader.path))
         return compile(tree, loader.path, "exec", dont_inherit=True)
@@ -46,7 +48,7 @@ def fresh_program(
         for name in [name for name, module in added.items() if _is_projects(module)]:
             del sys.modules[name]
         sys.modules["__main__"] = modules["__main__"]
-        sys.path[:], sys.argv = search, argv
+        sys.path[:], sys.argv, sys.dont_write_bytecode = search, argv, usual
         os.chdir(root)
 
 

@@ -1,7 +1,7 @@
 """What code with no runnable meaning is taken to mean.
 
 A reference program calls these in place of what fails. They share no code with the edits that are
-compared with them. `benchmarks/api_history.py` checks the models of removed functions against the
+compared with them. `benchmarks/api_history.py` checks the removed functions' fixtures against the
 releases that had them.
 """
 

@@ -27,7 +27,7 @@ def lines(outcome: Outcome, verbose: bool) -> Iterator[str]:
             why = kernel.reason or ("it was not run" if outcome.static else "no driver reached it")
             yield f"{name}: {click.style('unchecked', fg='yellow')}: {printable(why)}"
             if kernel.entry and (verbose or not outcome.static):
-                yield f"    {printable(kernel.entry)}"
+                yield f"    with your own operands, try {printable(kernel.entry)}"
         elif kernel.status == "skipped":
             yield f"{name}: skipped: {printable(kernel.reason)}"
         elif verbose:

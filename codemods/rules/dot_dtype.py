@@ -82,7 +82,7 @@ RULE = Rule(
         "Bad lhs/rhs type",
         r"Expected matmul acc to be 32-bit",
         r"'tpu\.matmul' op",
-        "Bad [lr]hs type",
+        "Bad [lr]hs type|Unsupported matmul [LR]HS type",
     ),
     diagnose=diagnose,
     rewrites=rewrites,

@@ -139,7 +139,7 @@ RULE = Rule(
         "bitcast is only supported from i8",
         r"has no attribute '?view\b",
         r"\.(view|bitcast)\(",
-        "BitcastTransform",
+        r"BitcastTransform|Slice slice\(0, \d+, None\) along axis 0 is out of bounds",
     ),
     diagnose=diagnose,
     rewrites=rewrites,

@@ -34,6 +34,7 @@ _HELPERS = {
     "jax.numpy.take": "_take_rows",
     "jax.numpy.roll": "_roll",
 }
+_MANY_SLICES = "it takes one slice for each position, which is slow along a long axis"
 _MORE_WORK = (
     "it compares every position of the axis with every wanted one, so it does more work than an"
     " index would"
@@ -106,7 +107,7 @@ def _all(fault: Fault) -> Iterator[Rewrite]:
 
 def _emulated(change: Change) -> Rewrite:
     if "_sliced" in change.template:
-        return Rewrite("join-slices", [change])
+        return Rewrite("join-slices", [change], warning=_MANY_SLICES)
     return Rewrite("select", [change], warning=_MORE_WORK)
 
 

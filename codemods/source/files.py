@@ -51,7 +51,7 @@ class Tree:
         if not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep)):
             return "it is in an installed package"
         if path not in self:
-            return "it is outside the named paths, or excluded"
+            return "it is outside the named paths, or excluded; name it too, and it can be"
         if path in self._linked and not is_under(path, os.path.realpath(".")):
             return "it is behind a link that leads out of this folder"
         return None

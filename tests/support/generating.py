@@ -154,7 +154,9 @@ def kernels(draw, fixture=None):
         return draw(st.sampled_from(options))
 
     fixture, rows = fixture or choose(subjects()), choose([32, 64])
-    text = _nested(with_operands(fixture, choose), choose(_NESTINGS))
+    text = with_operands(fixture, choose)
+    # The interpreter cannot run `program_id` inside control flow.
+    text = _nested(text, choose(_NESTINGS[:2] if "program_id" in text else _NESTINGS))
     for old, new in choose(_ALIASES).items():
         text = re.sub(rf"\b{old}\b", new, text)
     if (is_local := choose([None, False, True])) is not None:
@@ -174,16 +176,18 @@ def check(kernel, pool):
         command.git("apply", cwd=folder, input=first.patch.replace(folder.encode()[1:] + b"/", b""))
         assert command.snapshot(folder) == {"kernel.py": first.data}
         assert fixtures.mend(first.data, folder, pool, **options).data == first.data
-    _assert_only_the_edit_changed(kernel.data, first.data)
+    _assert_only_the_edit_changed(kernel, first)
     _assert_means_the_same(kernel, first.data)
     return True
 
 
-def _assert_only_the_edit_changed(old, new):
-    def kept(data):
-        return [line for line in data.splitlines(keepends=True) if _KEPT.encode() in line]
-
-    assert kept(new) == kept(old)
+def _assert_only_the_edit_changed(kernel, mended):
+    old, new = kernel.data, mended.data
+    # Other dtypes may bring other faults, on lines that the fixture's own edit leaves alone.
+    faults = {f.place.line for f in mended.outcome.findings} if kernel.dtypes else ()
+    lines = enumerate(old.splitlines(keepends=True), 1)
+    kept = [line for number, line in lines if _KEPT.encode() in line and number not in faults]
+    assert [line for line in new.splitlines(keepends=True) if line in kept] == kept
     assert new.count(b"# between") == old.count(b"# between")
     assert (new[:3], new[-1:]) == (old[:3], old[-1:])
     assert new.count(b"\r\n") == new.count(b"\n") * (b"\r\n" in old)

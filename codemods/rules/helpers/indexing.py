@@ -58,14 +58,14 @@ def _sliced(x: Array, index: Any) -> Array:
 def _indexed(x: Array, index: Any) -> Array:
     """x[index], by comparing positions: the target cannot index values this way."""
     shape, parts = jax.eval_shape(lambda: x[index]).shape, _by_axis(x, index)
-    others = [jnp.ndim(part) for part in parts if not isinstance(part, slice)]
-    if any(others) and others != [1]:
+    others = [part for part in parts if not isinstance(part, slice)]
+    ranks, dtypes = list(map(jnp.ndim, others)), map(jnp.result_type, others)
+    if (any(ranks) and ranks != [1]) or jnp.uint32 in dtypes:
         return x[index]
     for axis, part in enumerate(parts):
         size = x.shape[axis]
         if not isinstance(part, slice):
-            part = jnp.astype(part, jnp.int32)
-            part = jnp.clip(jnp.where(part < 0, part + size, part), 0, size - 1)
+            part = _clamped(part, 1, size)
             x = _take(x, part.reshape(_along(x, axis, part.size).shape), axis)
         elif (kept := range(size)[part]) != range(size):
             x = _take(x, kept.start + kept.step * _along(x, axis, len(kept)), axis)
@@ -116,11 +116,18 @@ def _clamped(start: Any, size: int, length: int) -> Array:
     return jnp.clip(jnp.where(start < 0, start + length, start), 0, length - size)
 
 
+def _overflows(start: Any, length: int) -> bool:
+    """Whether an index is too narrow for its axis. What JAX does then varies."""
+    return bool(jnp.iinfo(jnp.result_type(start)).max < length)
+
+
 def _dynamic_slice_in_dim(
     x: Array, start_index: Any, slice_size: int, axis: int = 0
 ) -> Array:
     """lax.dynamic_slice_in_dim, by comparing positions: the target lacks it."""
     axis %= x.ndim
+    if _overflows(start_index, x.shape[axis]):
+        return lax.dynamic_slice_in_dim(x, start_index, slice_size, axis)
     start = _clamped(start_index, slice_size, x.shape[axis])
     return (
         x
@@ -155,11 +162,10 @@ def _take_along_axis(
     arr: Array, indices: Array, axis: Any = -1, mode: Any = None
 ) -> Array:
     """jnp.take_along_axis, by comparing positions: the target lacks this gather."""
-    if axis is None or mode not in (None, "fill", "clip", "promise_in_bounds"):
+    is_known = mode in (None, "fill", "clip", "promise_in_bounds")
+    if axis is None or not is_known or indices.dtype == jnp.uint32:
         return jnp.take_along_axis(arr, indices, axis, mode)
     axis, size = axis % arr.ndim, arr.shape[axis]
-    if indices.dtype == jnp.uint32:
-        indices = jnp.where(indices < size, indices, size)
     indices = indices.astype(jnp.int32)
     indices = jnp.where(indices < 0, indices + size, indices)
     inside = jnp.clip(indices, 0, size - 1)
@@ -175,7 +181,7 @@ def _take_along_axis(
 
 def _take_rows(a: Array, indices: Array, axis: Any = None) -> Array:
     """jnp.take, as a gather along one axis."""
-    if axis is None or jnp.ndim(indices) != 1:
+    if axis is None or jnp.ndim(indices) != 1 or indices.dtype != jnp.int32:
         return jnp.take(a, indices, axis)
     shape = [-1 if i == axis % a.ndim else 1 for i in range(a.ndim)]
     return _take_along_axis(a, indices.reshape(shape), axis)
@@ -198,8 +204,7 @@ def _updated(x: Array, index: Any, value: Any, how: str = "set") -> Array:
     for axis, (part, size) in enumerate(zip(parts, x.shape)):
         position = lax.broadcasted_iota(jnp.int32, x.shape, axis)
         if not isinstance(part, slice):
-            part = jnp.astype(part, jnp.int32)
-            is_hit &= position == jnp.where(part < 0, part + size, part)
+            is_hit &= position == jnp.astype(part, jnp.int32) + size * (part < 0)
         elif (kept := range(size)[part]) != range(size):
             rank, rest = divmod(position - kept.start, kept.step)
             is_hit &= (rest == 0) & (rank >= 0) & (rank < len(kept))
@@ -217,6 +222,8 @@ def _updated(x: Array, index: Any, value: Any, how: str = "set") -> Array:
 
 def _dynamic_update_slice(x: Array, update: Array, start_indices: Any) -> Array:
     """lax.dynamic_update_slice, as a select: the target lacks it for values."""
+    if any(map(_overflows, start_indices, x.shape)):
+        return lax.dynamic_update_slice(x, update, start_indices)
     old, new = (v.astype(jnp.float32) if v.itemsize < 4 else v for v in (x, update))
     is_hit = jnp.ones(x.shape, bool)
     for axis, (start, size, length) in enumerate(

@@ -1,6 +1,5 @@
 """Matrix products of the dtypes that the matrix units lack."""
 
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -240,11 +239,11 @@ def _conv_by_taps(
     lhs: Array, rhs: Array, window_strides: Any, padding: Any, **options: Any
 ) -> Array:
     """lax.conv_general_dilated, as one matrix product for each tap of the window."""
-    conv = functools.partial(lax.conv_general_dilated, **options)
-    out = jax.eval_shape(lambda: conv(lhs, rhs, window_strides, padding))
+    args = lhs, rhs, window_strides, padding
+    out = jax.eval_shape(lambda: lax.conv_general_dilated(*args, **options))
     plain = {"dimension_numbers", "precision", "preferred_element_type"}
     if set(options) - plain or lhs.ndim < 3:
-        return conv(lhs, rhs, window_strides, padding)
+        return lax.conv_general_dilated(*args, **options)
     layout = lax.conv_dimension_numbers(
         lhs.shape, rhs.shape, options.get("dimension_numbers")
     )

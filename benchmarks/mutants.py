@@ -9,6 +9,8 @@ from pallas_fix.engine.workers import Pool
 
 from tests.support import equivalence, fixtures, mutating
 
+_WORDS = "rejected", "same trace", "same results", "not run"
+
 
 def sample(mutants, most):
     """Some of each kind, so that the common kinds do not crowd out the rest."""
@@ -34,12 +36,12 @@ def main():
                 if text := mutating.survivor(mutant, pool):
                     word = equivalence.verdict(fixture.after.read_text(), text)
                     print(f"{fixture}, {mutant.place}: {mutant.slip}: {word}", flush=True)
-                is_known = word in ("rejected", "same trace", "same results")
+                is_known = word in _WORDS
                 counts[mutant.kind][word if is_known else "missed"] += 1
     counts["all"] = sum(counts.values(), collections.Counter())
-    print("\n| Slip | Mutants | Rejected | Same trace | Same results | Missed |")
+    print("\n| Slip | Mutants | Rejected | Same trace | Same results | Not run | Missed |")
     for kind, count in counts.items():
-        cells = (count[word] for word in ("rejected", "same trace", "same results", "missed"))
+        cells = (count[word] for word in (*_WORDS, "missed"))
         print(f"| {kind} | {count.total()} | {' | '.join(map(str, cells))} |")
     return bool(counts["all"]["missed"])
 

@@ -131,7 +131,7 @@ def _on_values(before: Any, after: Any, slots: Sequence[Slot], ulps: int) -> Com
 
 def _magnitude(x: np.ndarray) -> np.ndarray:
     if values.is_float(x.dtype):
-        return np.abs(x)
+        return np.asarray(np.abs(x))
     return np.minimum(np.abs(x.astype(np.int64)), values.limits(x.dtype)[1]).astype(x.dtype)
 
 

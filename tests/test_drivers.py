@@ -109,7 +109,7 @@ def kernel(x_hbm, o_hbm, held):
     pltpu.sync_copy(held, o_hbm)
 
 def run(x):
-    mesh = getattr(pltpu, "create_tensorcore_mesh", pltpu.TensorCoreMesh)(axis_name="core")
+    mesh = (vars(pltpu).get("create_tensorcore_mesh") or pltpu.TensorCoreMesh)(axis_name="core")
     scratch = [pltpu.VMEM(x.shape, x.dtype)]
     return pl.kernel(kernel, jax.typeof(x), mesh=mesh, scratch_types=scratch)(x)
 """
@@ -123,6 +123,16 @@ def test_a_kernel_for_another_platform_is_skipped(pool):
     outcome = mend(source, pool, "run(*inputs())", targets=["tpu-v5e"])
     assert (outcome.exit_status, outcome.summary.skipped) == (0, 1)
     assert mend(source, pool, "run(*inputs())").targets == ("tpu-v5e", "h100")
+
+
+def test_a_launch_that_names_no_backend_is_for_a_gpu_only_if_one_is_named(pool):
+    # The TPU takes a block of 24 by 100, and neither GPU backend does.
+    header = HEADER + "from jax.experimental.pallas import triton\n"
+    source = kernel("o_ref[...] = x_ref[...] * 2", header=header)
+    by_default = mend(source, pool, "run(float32[24,100])")
+    assert (by_default.targets, by_default.summary.sound) == (("tpu-v5e", "h100"), 1)
+    named = mend(source, pool, "run(float32[24,100])", targets=["tpu-v5e", "h100"])
+    assert [finding.targets for finding in named.findings] == [("h100",)]
 
 
 def test_a_shared_helper_is_edited_once_and_only_inside_the_named_paths():

@@ -19,6 +19,7 @@ from ..probe.protocol import (
     Span,
 )
 from ..source.draft import Region, Revision
+from ..targets import DEFAULT_TPU
 from .settings import Settings
 from .steps import Step
 from .workers import Pool
@@ -174,6 +175,7 @@ class Observer:
             job.target,
             self._root,
             job.tests,
+            takes_unnamed=bool(settings.targets) or job.target == DEFAULT_TPU,
             compile=settings.verify != "lower",
             cache=settings.cache_folder,
             sources=revision.sources,

@@ -113,6 +113,7 @@ class Request(NamedTuple):
     root: str
     tests: tuple[str, ...] | None = None  # Tests and files of tests. None is all of them.
     collect_only: bool = False
+    takes_unnamed: bool = True  # Whether launches that name no backend belong to this target.
     compile: bool = True
     cache: str | None = None
     sources: Mapping[str, str] = {}

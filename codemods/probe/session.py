@@ -118,13 +118,15 @@ class Session:
 
     def _judge(self, new: Recorded, request: Request) -> Launch:
         target, call, origin = TARGETS[request.target], new.call, new.origin
-        backend = call.backend if call else origin.backend
+        backend = named = call.backend if call else origin.backend
         if backend is None:
             with call.settings() if call else contextlib.nullcontext():
                 backend = "tpu" if target.platform == "tpu" else launches.default_gpu_backend()
         launch = Launch(new.id, origin.name, origin.function, origin.callers, backend, "refused")
         if (backend == "tpu") != (target.platform == "tpu"):
             return launch._replace(status="skipped", reason=f"it is written for {backend}")
+        if named is None and not request.takes_unnamed:
+            return launch._replace(status="skipped", reason="it names no backend; pass --target")
         launch = launch._replace(refusal=new.refusal, spans=spans_of(new))
         if call is None:
             return launch

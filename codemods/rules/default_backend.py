@@ -32,8 +32,7 @@ def _launch(fault: Fault) -> Operation | None:
         if names.imports(launch.module, f"{names.PALLAS}.{b}")
     }
     platforms = {TARGETS[target].platform for target in fault.project.targets}
-    is_for_gpus = platforms == {"gpu"} or (not platforms and imported)
-    return launch if is_for_gpus and imported <= {"triton"} else None
+    return launch if platforms == {"gpu"} and imported <= {"triton"} else None
 
 
 def diagnose(fault: Fault) -> str | None:

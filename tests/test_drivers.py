@@ -135,6 +135,17 @@ def test_a_launch_that_names_no_backend_is_for_a_gpu_only_if_one_is_named(pool):
     assert [finding.targets for finding in named.findings] == [("h100",)]
 
 
+def test_a_fault_of_the_installed_jax_gets_a_note(pool):
+    source = fixtures.named("removed-api/atomic").path.read_text()
+    outcome = mend(source, pool, "run(int32[128], int32[128])", targets=["h100"])
+    noted = [note.split()[0] for note in outcome.notes if "wrong results" in note]
+    assert (outcome.exit_status, noted) == (
+        0,
+        ["kernel.py:14:"] * fixtures.JAX.startswith(("0.10", "0.11")),
+    )
+    assert not mend(source, pool, "run(float32[128], float32[128])", targets=["h100"]).notes
+
+
 def test_a_shared_helper_is_edited_once_and_only_inside_the_named_paths():
     helper = f"{HEADER}\n\ndef ramp(x):\n    return lax.broadcasted_iota(jnp.float32, x.shape, 1)\n"
     user = kernel("o_ref[...] = ramp(x_ref)", header=HEADER + "from shared import ramp\n")

@@ -68,6 +68,13 @@ def kernels(
             yield Kernel(kernel.name, where, "unreached", entry=entry)
 
 
+def caveats(seen: Sequence["Sighting"], original: Revision) -> Iterator[str]:
+    for sighting in seen:
+        for span, text in sighting.launch.caveats:
+            where = _original(span, sighting, original) or span
+            yield f"{shown(where.path)}:{where.line}: {text}"
+
+
 def _home(kernel: Found) -> Span:
     home = kernel.launch or kernel.function
     assert home is not None

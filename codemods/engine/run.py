@@ -85,6 +85,7 @@ def run(settings: Settings, *, fixing: bool, pool: "Pool | None" = None) -> Resu
     kernels = inventory.kernels(
         found.kernels, seen, docket.cases, loop.kept, tree, draft.revision()
     )
+    notes += dict.fromkeys(inventory.caveats(seen, draft.revision()))
     problems = [*map(Problem, dict.fromkeys(docket.problems)), *_failures(loop.fullest, notes)]
     outcome = Outcome(
         FORMAT_VERSION,

@@ -73,16 +73,3 @@ def _places_in(text: str) -> Iterator[tuple[str | int, ...]]:
         path = frames.real_path(raw.decode(errors="replace").replace("\\\\", "\\"))
         end = (int(end_line or line), int(end_column)) if end_column else ()
         yield path, int(line), int(column), *end
-
-
-def miscompiled(call: Call) -> Refusal | None:
-    """A kernel that compiles, but is known to compile to the wrong code."""
-    for placed in call.equations:
-        eqn = placed.eqn
-        if eqn.primitive.name == "mul" and eqn.params.get("out_dtype") is not None:
-            if any(atom.aval.dtype != eqn.outvars[0].aval.dtype for atom in eqn.invars):
-                message = (
-                    "the target accepts this, but ignores out_dtype and can give wrong results"
-                )
-                return at(Refusal("miscompile", message), placed)
-    return None

@@ -76,6 +76,7 @@ class Launch(NamedTuple):
     blocks: tuple[tuple[Array, Array], ...] = ()  # Each operand and output, with its block.
     aliases: bool = False  # Whether an input shares its memory with an output.
     defaults: frozenset[str] = frozenset()  # What the launch left to JAX: "backend", "semantics".
+    caveats: tuple[tuple[Span, str], ...] = ()  # What this JAX accepts and gets wrong.
     comparison: Comparison | None = None
     visible: frozenset[int] = frozenset()  # The `watched` edits that its outputs depend on.
     same_structure: bool = False  # As the reference, but for layouts and how scratch is typed.

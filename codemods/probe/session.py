@@ -21,7 +21,7 @@ from . import (
     frames,
     isolating,
     kernels,
-    locating,
+    miscompiles,
     overlay,
     readings,
 )
@@ -138,7 +138,8 @@ class Session:
         except compilers.CannotReplay as error:
             return launch._replace(status="unchecked", reason=str(error))
         if refusal is None:
-            return launch._replace(status="compiled" if compiles else "lowered")
+            caveats = tuple(miscompiles.caveats(call, backend))
+            return launch._replace(status="compiled" if compiles else "lowered", caveats=caveats)
         return launch._replace(refusal=refusal)
 
     def _refusal(
@@ -158,7 +159,7 @@ class Session:
 
         refusal = verdict(call)
         if refusal is None:
-            return locating.miscompiled(call)
+            return miscompiles.as_refusal(call)
         if refusal.frames or refusal.stage == "timeout":
             return refusal
         return isolating.place(refusal, call, verdict)

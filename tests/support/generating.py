@@ -204,6 +204,8 @@ def _assert_means_the_same(kernel, data):
     if want is None or "widen-result" in kernel.fixture.header("Options"):
         # The original has no meaning of its own, so the fixture's reviewed edit stands for it.
         plain = kernel.fixture.after.read_text().replace("ROWS = 32", f"ROWS = {kernel.rows}")
+        # Other dtypes may also make a store cast, which the fixture has no need of.
+        plain = re.sub(r"(?m)(o_ref\[\.\.\.\] = )(.*[^(\n])$", r"\1(\2).astype(o_ref.dtype)", plain)
         want = interpreting.result(interpreting.load(plain), arrays)
     else:
         assert new["CALLS"] == old["CALLS"]

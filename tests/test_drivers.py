@@ -47,6 +47,15 @@ def test_a_folder_is_driven_by_its_tests_on_a_cpu_that_poses_as_the_target():
     assert not Path("ran").exists()
 
 
+def test_a_test_file_is_not_imported_for_the_jobs_of_other_files():
+    counted = "open('imports', 'a').write(__name__ + ' ')\n"
+    test = counted + TEST.format(name="double", expected="np.zeros(128)")
+    write({"ops/__init__.py": "", "ops/double.py": SOUND})
+    write({f"tests/test_{n}.py": test for n in range(4)})
+    assert report("check", "--target=tpu-v6e")["summary"]["sound"] == 1
+    assert Path("imports").read_text().split().count("test_0") == 2  # To collect, and to run.
+
+
 def test_configured_drivers_targets_and_excludes():
     settings = """
         [tool.pallas-fix]

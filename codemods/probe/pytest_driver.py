@@ -46,10 +46,18 @@ class _Plugin:
         if hasattr(config.option, "no_cov"):
             config.option.no_cov = True
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        # pytest never offers to ignore a file that it was given, and would import each of them.
+        given = session.config.args
+        given[:] = [arg for arg in given if not self._is_other_file(arg.partition("::")[0])]
+
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self.request.tests is None or collection_path.is_dir():
-            return None
-        return None if os.path.relpath(collection_path) in self.files else True
+        return self._is_other_file(collection_path) or None
+
+    def _is_other_file(self, path: str | Path) -> bool:
+        is_partial = self.request.tests is not None
+        return is_partial and os.path.isfile(path) and os.path.relpath(path) not in self.files
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

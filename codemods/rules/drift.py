@@ -25,15 +25,15 @@ def missing(rows: Iterable[Name]) -> str:
 
 
 @functools.cache
-def _index(rows: tuple[Name, ...]) -> tuple[dict[str, Name], re.Pattern[str]]:
+def _index(rows: tuple[Name, ...]) -> tuple[dict[str, Name], list[str]]:
     words = {dotted(row.old).rpartition(".")[2] for row in rows}
-    return {dotted(row.old): row for row in rows}, re.compile(rf"\b(?:{'|'.join(sorted(words))})\b")
+    return {dotted(row.old): row for row in rows}, sorted(words)
 
 
 def uses_of(module: Module, rows: tuple[Name, ...]) -> Iterator[tuple[ast.AST, Name]]:
     """Each expression or import that names an old thing, outside any test for it."""
-    table, pattern = _index(rows)
-    for node in module.mentions(pattern):
+    table, words = _index(rows)
+    for node in module.naming(*words):
         if isinstance(node, ast.alias):
             name = (
                 names.imported(module, node)
@@ -42,10 +42,11 @@ def uses_of(module: Module, rows: tuple[Name, ...]) -> Iterator[tuple[ast.AST, N
             )
         elif isinstance(node, ast.ImportFrom):
             name = names.canonical(node.module or "")
-        else:
+        elif isinstance(node, ast.Attribute):
             name = names.qualified(module, node) or ""
-            # A plain name was imported or assigned, and is dealt with there.
-            name *= isinstance(node, ast.Attribute) and not _is_prefix(module, node, name, table)
+            name *= not _is_prefix(module, node, name, table)
+        else:  # A plain name was imported or assigned, and is dealt with there.
+            continue
         if name in table and not is_guarded(module, node) and not _is_patched(module, node):
             yield node, table[name]
 

@@ -23,14 +23,14 @@ from .api_history import KEYWORDS, NAMES, Keyword, Name
 from .rule import Project, Rewrite, Rule, Use, version
 
 _KEYWORDS = {(drift.dotted(row.function), row.old): row for row in KEYWORDS}
-_KEYWORD = re.compile(rf"\b(?:{'|'.join({row.old for row in KEYWORDS})})(?=\s*=(?!=))")
+_SPELLED = [re.compile(rf"{old}(?=\s*=(?!=))") for old in sorted({row.old for row in KEYWORDS})]
 
 
 def scan(module: Module, project: Project) -> Iterator[Use]:
     for node, row in drift.uses_of(module, NAMES):
         rewrites = functools.partial(_renamed, module, node, row, project) if row.new else tuple
         yield from drift.use(node, row, project, rewrites)
-    for node in module.mentions(_KEYWORD):
+    for node in module.mentions(*_SPELLED):
         if isinstance(node, ast.keyword) and isinstance(call := module.parent(node), ast.Call):
             keyword = _KEYWORDS.get((names.qualified(module, call.func) or "", node.arg or ""))
             if (

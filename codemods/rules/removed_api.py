@@ -14,7 +14,6 @@ driver: a use that none reaches is only suggested.
 
 import ast
 import functools
-import re
 from collections.abc import Iterator
 
 from ..probe.protocol import READINGS
@@ -36,15 +35,11 @@ def scan(module: Module, project: Project) -> Iterator[Use]:
             is_called = isinstance(call, ast.Call) and call.func is node
             rewrites = functools.partial(_rewrites, module, node, row, project)
             yield from drift.use(call if is_called else node, row, project, rewrites)
-    if "for_loop" in module.text:
-        for node in module.mentions(re.compile(r"\bfor_loop\b")):
-            if isinstance(node, ast.alias) and names.imported(module, node).startswith(_FOR_LOOP):
-                if not drift.is_guarded(module, node):
-                    yield Use(
-                        node,
-                        "JAX no longer has its private for_loop",
-                        functools.partial(_for_loop, module, node),
-                    )
+    for node in module.naming("for_loop"):
+        if isinstance(node, ast.alias) and names.imported(module, node).startswith(_FOR_LOOP):
+            if not drift.is_guarded(module, node):
+                rewrites = functools.partial(_for_loop, module, node)
+                yield Use(node, "JAX no longer has its private for_loop", rewrites)
 
 
 def _references(module: Module, node: ast.AST) -> list[ast.AST]:

@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ..errors import PallasFixError
@@ -21,6 +21,7 @@ class Module(Lines):
         super().__init__(path, text)
         self.tree = _parse(path, text)
         self.quoted: dict[str, ast.AST] = {}
+        self._children = cache(lambda node: list(_placed(node)))
         self.scopes: dict[ast.AST, dict[str, list[ast.AST]]] = {}  # Filled in by `names`.
 
     @cached_property
@@ -32,6 +33,13 @@ class Module(Lines):
                 if indent.isspace():
                     return indent
         return "    "
+
+    @cached_property
+    def declarations(self) -> list[ast.Global | ast.Nonlocal]:
+        """The `global` and `nonlocal` statements."""
+        matches = (m for word in ("global", "nonlocal") for m in re.finditer(word, self.text))
+        nodes = dict.fromkeys(self.enclosing(self.span(*m.span()))[-1] for m in matches)
+        return [node for node in nodes if isinstance(node, ast.Global | ast.Nonlocal)]
 
     def span_of(self, node: ast.AST) -> Span:
         return Span(self.path, *extent(node))
@@ -48,7 +56,7 @@ class Module(Lines):
     def enclosing(self, span: Span) -> list[ast.AST]:
         """The nodes that hold a span, outermost first. Found by descent, without a full walk."""
         path: list[ast.AST] = [self.tree]
-        while child := next((c for c in _placed(path[-1]) if _holds(c, span)), None):
+        while child := next((c for c in self._children(path[-1]) if _holds(c, span)), None):
             path.append(child)
         return path
 
@@ -68,10 +76,16 @@ class Module(Lines):
         innermost = self.enclosing(span)[-1]
         return None if innermost is self.tree else innermost
 
-    def mentions(self, pattern: re.Pattern[str]) -> Iterator[ast.AST]:
+    def naming(self, *words: str) -> Iterator[ast.AST]:
+        """The `mentions` of whole words."""
+        # A pattern that starts with plain text is found several times faster than one with `\b`.
+        present = (re.escape(word) for word in words if word in self.text)
+        return self.mentions(*(re.compile(rf"{word}\b(?<!\w{word})") for word in present))
+
+    def mentions(self, *patterns: re.Pattern[str]) -> Iterator[ast.AST]:
         """The names, attributes, keywords and imports whose text matches."""
         seen: set[ast.AST] = set()
-        for match in pattern.finditer(self.text):
+        for match in (match for pattern in patterns for match in pattern.finditer(self.text)):
             node = self.enclosing(self.span(*match.span()))[-1]
             if isinstance(
                 node, ast.Name | ast.Attribute | ast.alias | ast.keyword | ast.ImportFrom

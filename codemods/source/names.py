@@ -1,7 +1,6 @@
 """Resolves names by Python's scoping rules, so that nothing is matched by its spelling."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from .module import Module
@@ -18,9 +17,8 @@ def bindings(module: Module, scope: ast.AST) -> dict[str, list[ast.AST]]:
         for name, node in _bound(scope, ":=" in module.text):
             found.setdefault(name, []).append(node)
         # A `global` or `nonlocal` statement further in may bind the name again.
-        for shared in re.finditer(r"\b(?:global|nonlocal)[ \t]+([\w, \t]+)", module.text):
-            node = module.enclosing(module.span(*shared.span(1)))[-1]
-            for name in getattr(node, "names", ()) if isinstance(node, ast.stmt) else ():
+        for node in module.declarations:
+            for name in node.names:
                 if name in found and (scope is module.tree or scope in module.ancestors(node)):
                     found[name].append(node)
         module.scopes[scope] = found
@@ -113,10 +111,9 @@ def followed(module: Module, node: ast.expr) -> ast.expr:
 
 def uses(module: Module, binding: ast.AST, name: str) -> list[ast.Name]:
     """Every place that reads what `binding` binds."""
-    found = module.mentions(re.compile(rf"\b{re.escape(name)}\b"))
     return [
         node
-        for node in found
+        for node in module.naming(name)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         if binding in lookup(module, name, node)[1]
     ]
@@ -160,8 +157,7 @@ def qualified(module: Module, node: ast.AST, depth: int = 0) -> str | None:
 
 def imports(module: Module, dotted: str) -> bool:
     """Whether the file imports a module, or anything from it."""
-    last = re.compile(rf"\b{dotted.rpartition('.')[2]}\b")
-    for node in module.mentions(last):
+    for node in module.naming(dotted.rpartition(".")[2]):
         for alias in node.names if isinstance(node, ast.ImportFrom) else [node]:
             if isinstance(alias, ast.alias):
                 spelled = imported(module, alias), canonical(alias.name)

@@ -137,6 +137,7 @@ def proves(module: Module, project: Project) -> Iterator[Use]:
 RULE = Rule(
     errors=(
         "bitcast is only supported from i8",
+        r"memref\.view. op operand #0 must be 1D memref of 8-bit",
         r"has no attribute '?view\b",
         r"\.(view|bitcast)\(",
         r"BitcastTransform|Slice slice\(0, \d+, None\) along axis 0 is out of bounds",

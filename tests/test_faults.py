@@ -55,6 +55,14 @@ def test_a_file_that_is_saved_meanwhile_is_not_overwritten():
     assert Path("k.py").read_text().startswith(IOTA + "# mine\n")
 
 
+def test_the_same_edit_saved_meanwhile_is_not_undone():
+    saves = f"import k\nk.run(k.jnp.ones((8, 128)))\nopen('k.py', 'w').write({IOTA_MENDED!r})\n"
+    write({"k.py": IOTA, "saves.py": saves})
+    ran = tool("fix", "--run=python saves.py")
+    assert "changed while it was being verified" in ran.stderr
+    assert Path("k.py").read_text() == IOTA_MENDED
+
+
 def test_runs_at_once_corrupt_nothing():
     names = [f"k{number}.py" for number in range(20)]
     write(dict.fromkeys(names, LOAD))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from .support import TOOL
 from .support.command import commit_all, git, report, snapshot, tool, write
 from .support.kernels import AS_SCRIPT, IOTA, LOAD, LOAD_MENDED, RENAMED, SORT
 
@@ -147,4 +148,13 @@ def test_migrate_dry_run_changes_nothing():
     ran = tool("migrate", "--static", "--dry-run", text=False)
     assert (ran.returncode, state()) == (0, before)
     git("apply", input=ran.stdout)
+    assert Path(ODD).read_text() == LOAD_MENDED
+
+
+def test_runs_at_once_make_each_commit_once():
+    hook("sleep 1")
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    runs = [subprocess.Popen([TOOL, "fix", "--commit", "--static"], **quiet) for _ in range(3)]
+    assert {run.wait() for run in runs} in ({0}, {0, 2})
+    assert (git("rev-list", "--count", "HEAD").strip(), git("status", "--porcelain")) == ("3", "")
     assert Path(ODD).read_text() == LOAD_MENDED

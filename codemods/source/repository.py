@@ -93,6 +93,10 @@ class Repository:
 
     def commit(self, commits: Sequence[Commit]) -> list[str]:
         """Make all the commits, or put everything back. Returns their ids."""
+        with writing.locked(self.root):  # Or putting back could take another run's commits too.
+            return self._commit_all(commits)
+
+    def _commit_all(self, commits: Sequence[Commit]) -> list[str]:
         originals = {p: old for c in reversed(commits) for p, (old, _) in c.contents.items()}
         self._require_clean(originals)
         start = self._run("rev-parse", "HEAD")

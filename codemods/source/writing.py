@@ -35,15 +35,21 @@ def _state_folder() -> Path:
 
 
 @contextlib.contextmanager
-def _journal() -> Iterator[Path]:
-    """One writer at a time. The system releases the lock however its holder ends."""
-    folder = _state_folder()
+def locked(folder: str | Path) -> Iterator[None]:
+    """One run at a time. The system releases the lock however its holder ends."""
     lock = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield folder / "journal.json"
+        with contextlib.suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
     finally:
         os.close(lock)
+
+
+@contextlib.contextmanager
+def _journal() -> Iterator[Path]:
+    with locked(folder := _state_folder()):
+        yield folder / "journal.json"
 
 
 @contextlib.contextmanager
@@ -65,8 +71,12 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def obstacle(path: str, old: bytes) -> str | None:
-    """Why a file must not be replaced now."""
+def _require_replaceable(path: str, old: bytes) -> None:
+    if why := _obstacle(path, old):
+        raise PallasFixError(f"{shown(path)}: not written: {why}")
+
+
+def _obstacle(path: str, old: bytes) -> str | None:
     try:
         if os.path.islink(path) or read_bytes(path) != old:
             return "it was changed while it was being verified; run again"
@@ -80,6 +90,9 @@ def write(contents: Contents) -> None:
     """Replace all the files, or none."""
     with _journal() as journal, uninterrupted():
         _undo(journal)
+        # Before the journal lists it, or undoing would take back the same edit by someone else.
+        for path, (old, _) in contents.items():
+            _require_replaceable(path, old)
         path = str(journal)
         try:
             entries = {name: [_text(old), _text(new)] for name, (old, new) in contents.items()}
@@ -87,8 +100,7 @@ def write(contents: Contents) -> None:
             for path, (_, new) in contents.items():
                 _stage(path, new)
             for path, (old, _) in contents.items():
-                if why := obstacle(path, old):
-                    raise PallasFixError(f"{shown(path)}: not written: {why}")
+                _require_replaceable(path, old)
                 os.replace(_staged(path), path)
             journal.unlink()
         except OSError as error:

@@ -16,8 +16,9 @@ from .support.kernels import CALL, ENTRY, IOTA, IOTA_MENDED, LOAD, LOAD_MENDED, 
 @pytest.mark.parametrize(
     ("number", "moment"),
     [
-        (signal.SIGKILL, {"step": 10}),  # Between the two files.
-        (signal.SIGINT, {"step": 10}),
+        (signal.SIGKILL, {"step": 2, "of": "os.rename"}),  # Between the two files.
+        (signal.SIGINT, {"step": 2, "of": "os.rename"}),
+        (signal.SIGKILL, {"step": 1, "of": "os.remove"}),  # While a worker is cleared away.
         (signal.SIGTERM, {"seconds": 0.7}),
         (signal.SIGKILL, {"seconds": 0.7}),
     ],

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 from ..errors import PallasFixError
 from ..probe import wire
 from ..probe.protocol import Activity, Environment, Failure, Refusal, Request, Response
+from ..source.writing import temporary_folder
 from ..targets import TARGETS
 
 _MAIN = Path(wire.__file__).with_name("__main__.py")
@@ -37,7 +37,7 @@ class _Worker:
         self.gpus: set[str] = set()
         self.environment: Environment | None = None
         # Compilers and drivers leave temporary files, so each worker has a folder of its own.
-        self._folder = os.path.join(tempfile.gettempdir(), f"pallas-fix-{os.urandom(6).hex()}")
+        self._folder = os.path.join(temporary_folder(), f"pallas-fix-{os.urandom(6).hex()}")
         try:
             self._process = subprocess.Popen(
                 [python, "-P", _MAIN, self._folder],
@@ -85,11 +85,13 @@ class _Worker:
             raise _Ended(Refusal("crash", f"the process {how}")) from None
 
     def kill(self) -> None:
+        # First, so that if we are killed halfway, the worker is still there to finish.
+        shutil.rmtree(self._folder, ignore_errors=True)
         if self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)  # It may have made the folder only now.
 
     def close(self) -> None:
         self.kill()

@@ -11,7 +11,6 @@ import json
 import os
 import signal
 import stat
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,9 +22,15 @@ from .files import shown
 Contents = Mapping[str, tuple[bytes, bytes]]  # Each file's old and new bytes.
 
 
+def temporary_folder() -> str:
+    """`tempfile.gettempdir` would try the folder with a file, which a kill could leave behind."""
+    named = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
+    return named if os.path.isdir(named) and os.access(named, os.W_OK) else "/tmp"
+
+
 def _state_folder() -> Path:
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    fallback = Path(tempfile.gettempdir(), f"pallas-fix-{os.getuid()}")
+    fallback = Path(temporary_folder(), f"pallas-fix-{os.getuid()}")
     for folder in (Path(home, "pallas-fix"), fallback):
         with contextlib.suppress(OSError):
             folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -29,16 +29,16 @@ _SELF_ENDING = """
 import os, sys
 from pallas_fix.commands import main
 number, left = map(int, sys.argv[1:3])
+kinds = sys.argv[3].split()
 def count(event, arguments):
     global left
-    is_step = event in ("os.rename", "os.remove", "os.chmod")
-    is_step |= event == "open" and arguments[1] == "x"
+    is_step = event in kinds and (event != "open" or arguments[1] == "x")
     if is_step and (left := left - 1) == 0:
         os.kill(os.getpid(), number)
 sys.addaudithook(count)
-main(sys.argv[3:])
+main(sys.argv[4:])
 """
-STEPS = 11  # In the write of these two files.
+_OPERATIONS = "open os.chmod os.rename os.remove"
 
 
 def _alive(mark):
@@ -49,15 +49,16 @@ def _alive(mark):
     return found
 
 
-def survive(number, *, step=0, seconds=None):
-    """Send a signal at a step of the write, or after a time. Returns whether it ended the run."""
+def survive(number, *, step=0, of=_OPERATIONS, seconds=None):
+    """Send a signal at a file operation, or after a time. Returns whether it ended the run."""
     with tempfile.TemporaryDirectory() as home:
         project, temporary = Path(home, "project"), Path(home, "tmp")
         command.write(FILES, project)
         temporary.mkdir()
         env = {**os.environ, "TMPDIR": str(temporary), "XDG_STATE_HOME": f"{home}/state"}
         old = command.snapshot(project)
-        arguments = [str(int(number)), str(step), "fix", "--entry=kernel.py:run(int32[16,128])"]
+        entry = "--entry=kernel.py:run(int32[16,128])"
+        arguments = [str(int(number)), str(step), of, "fix", entry]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen(
             [sys.executable, "-c", _SELF_ENDING, *arguments],
@@ -80,7 +81,7 @@ def survive(number, *, step=0, seconds=None):
                 break
             time.sleep(0.1)
         assert not workers
-        assert not list(temporary.iterdir())
+        assert not (left := list(temporary.rglob("*"))), (number, step, seconds, left)
         assert command.tool("fix", "--static", cwd=project, env=env).returncode == 0
         new = command.snapshot(project)
         assert all(

@@ -44,7 +44,8 @@ def uses_of(module: Module, rows: tuple[Name, ...]) -> Iterator[tuple[ast.AST, N
             name = names.canonical(node.module or "")
         elif isinstance(node, ast.Attribute):
             name = names.qualified(module, node) or ""
-            name *= not _is_prefix(module, node, name, table)
+            if _is_prefix(module, node, name, table):
+                continue
         else:  # A plain name was imported or assigned, and is dealt with there.
             continue
         if name in table and not is_guarded(module, node) and not _is_patched(module, node):

@@ -23,6 +23,7 @@ from .api_history import KEYWORDS, NAMES, Keyword, Name
 from .rule import Project, Rewrite, Rule, Use, version
 
 _KEYWORDS = {(drift.dotted(row.function), row.old): row for row in KEYWORDS}
+# With the `=`: these are common words, and `Module.naming` would look up every use of them.
 _SPELLED = [re.compile(rf"{old}(?=\s*=(?!=))") for old in sorted({row.old for row in KEYWORDS})]
 
 
